@@ -1,0 +1,1 @@
+"""Rule files and their grounding by SWI-Prolog. Nothing here imports torch."""

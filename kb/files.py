@@ -1,0 +1,33 @@
+"""Where things are kept, and how they are written so that nothing is lost."""
+
+import os
+import secrets
+import shutil
+from pathlib import Path
+
+
+def cache_folder() -> Path:
+    if folder := os.environ.get("ABL_CACHE_DIR"):
+        return Path(folder)
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "safe-abl"
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    """Whatever happens, `path` holds either all of its old content or all of the new."""
+    if path.exists() and not path.is_file():  # A pipe or a device, such as /dev/stdout.
+        path.write_bytes(content)
+        return
+    real = path.resolve()
+    draft = real.with_name(f".{real.name[:64]}.{secrets.token_hex(4)}.tmp")
+    try:
+        with draft.open("xb") as file:
+            if real.exists():
+                shutil.copymode(real, draft)
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(real)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
+    finally:
+        draft.unlink(missing_ok=True)

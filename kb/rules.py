@@ -1,0 +1,220 @@
+"""A rule file, as SWI-Prolog reads it."""
+
+import codecs
+import hashlib
+import json
+import os
+import re
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from abl.kb.bridge import Bridge, Stopped, quoted
+from abl.kb.errors import RuleError
+
+SIZE_LIMIT = 4 << 20
+"""Bytes in a rule file."""
+
+
+@dataclass(frozen=True)
+class Symbol:
+    """One abducible, such as `cell(1)`."""
+
+    name: str
+    predicate: str
+    """The predicate that reads it, such as `cell/2`."""
+    values: tuple[str, ...] | None
+    """Its values as a table spells them, or None if it takes any number."""
+    numeric: bool
+    network: str | None
+    """Symbols share a network when this and their values are the same."""
+
+
+class Span(NamedTuple):
+    """Where a weighted clause stands in the file's text."""
+
+    start: int
+    weight_end: int
+    head: int
+    end: int
+
+
+@dataclass(frozen=True)
+class Clause:
+    """A clause that has a weight, defines a reserved predicate or looks mistaken."""
+
+    number: int
+    """Its position among all the clauses, from 1."""
+    file: str
+    line: int
+    predicate: str
+    weight: float | None
+    span: Span | None
+    text: str
+    """A weighted clause on one line, without its weight and full stop."""
+    thresholds: dict[str, list[float]]
+    """For symbol predicates that it only compares with constants, those constants."""
+    strays: list[str]
+    """Its readings of symbols that match no declared name and value."""
+    digest: str
+
+
+class Leaf(NamedTuple):
+    """What a goal does once it has read all it needs."""
+
+    labels: tuple[str, ...]
+    cut: bool
+
+
+class Rules:
+    """A loaded rule file.
+
+    It runs in SWI-Prolog's sandbox unless `trust` is set.
+    """
+
+    def __init__(self, path: str | os.PathLike[str], *, trust: bool = False) -> None:
+        self.path = Path(path)
+        self.trust = trust
+        self.source = _read(self.path)
+        self.text = self.source.decode("utf-8-sig")
+        self.symbols: tuple[Symbol, ...] = ()
+        self._bridge: Bridge | None = None
+        self._lock = threading.RLock()
+        self._digest: str | None = None
+        summary = self._load()
+        self.symbols = tuple(
+            Symbol(**{**entry, "values": entry["values"] and tuple(entry["values"])})
+            for entry in summary["symbols"]
+        )
+        self.clauses = tuple(self._clause(entry) for entry in summary["clauses"])
+        self.weighted = tuple(clause for clause in self.clauses if clause.weight is not None)
+        self.default: str | None = summary["default"]
+        self.included = {Path(name): _read(Path(name)) for name in summary["included"]}
+        self.predicates: dict[str, list[int]] = {}
+        """The numbers of each predicate's clauses."""
+        for number, predicate in enumerate(summary["predicates"], 1):
+            self.predicates.setdefault(predicate, []).append(number)
+        self.landmarks = {kind: self.text[start:end] for kind, start, end in summary["landmarks"]}
+        """The text of its `module` directive, and of the `header` that loads our operator."""
+        self.reads_target: bool = summary["reads_target"]
+        self.digest = hashlib.sha256(f"{self._digest} {summary['version']}".encode()).hexdigest()
+        """Changes with all that decides the answers; not with weights, comments or layout."""
+
+    @property
+    def starting_weights(self) -> list[float]:
+        return [clause.weight or 0.0 for clause in self.weighted]
+
+    @property
+    def has_bom(self) -> bool:
+        return self.source.startswith(codecs.BOM_UTF8)
+
+    def defining(self, predicate: str) -> list[Clause]:
+        return [clause for clause in self.clauses if clause.predicate == predicate]
+
+    def sharing(self, perceived: Sequence[int]) -> list[list[int]]:
+        """The positions in `perceived`, grouped by the network that reads them."""
+        groups: dict[object, list[int]] = {}
+        for position, symbol in enumerate(self.symbols[index] for index in perceived):
+            groups.setdefault((symbol.values, symbol.network), []).append(position)
+        return list(groups.values())
+
+    def place(self, file: str | None = None, line: int | None = None) -> str:
+        """`file:line` for a message, with the main file as the user named it."""
+        name = self.path if file in (None, os.path.abspath(self.path)) else file
+        return f"{name}:{line}" if line else str(name)
+
+    def branch(self, goal: Clause | str, forks: Sequence[str]) -> list[int | Leaf]:
+        """Run a target clause, `inconsistent` or `target` at each child of each fork.
+
+        A child is a leaf, or the variable that must be known first, counted from 0.
+        `prolog/abduce.pl` describes forks and variables.
+        """
+        name = goal.number if isinstance(goal, Clause) else goal
+        suspects = [goal] if isinstance(goal, Clause) else self.defining(f"{goal}/0")
+        children: list[int | Leaf] = []
+        done = 0
+        while done < len(forks):
+            reply = self.ask(f"branch({name},[{','.join(forks[done : done + 2000])}])", suspects)
+            leaves = [Leaf(tuple(dict.fromkeys(texts)), cut) for cut, *texts in reply["leaves"]]
+            children += [leaves[c] if c >= 0 else -c - 1 for c in json.loads(reply["codes"])]
+            done += reply["forks"]
+        return children
+
+    def ask(self, request: str, suspects: Sequence[Clause] = ()) -> Any:
+        """Put a request to `prolog/bridge.pl`. If the engine hangs, the first suspect is blamed."""
+        with self._lock:
+            if self._bridge is None or not self._bridge.alive:
+                self._load()
+            assert self._bridge
+            try:
+                reply = self._bridge.ask(request)
+            except Stopped as stopped:
+                if not suspects:
+                    raise RuleError(f"{self.path}: this file {stopped}") from None
+                place = self.place(suspects[0].file, suspects[0].line)
+                raise RuleError(f"{place}: this rule {stopped}") from None
+        if "fault" in reply:
+            raise RuleError(self._describe(reply))
+        return reply
+
+    def close(self) -> None:
+        """Stop the engine. It starts again if it is needed."""
+        if self._bridge:
+            self._bridge.close()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_bridge": None, "_lock": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state, _lock=threading.RLock())
+
+    def _load(self) -> Any:
+        self._bridge = Bridge()
+        file = quoted(os.path.abspath(self.path))
+        summary = self.ask(f"load({quoted(self.text)},{file},{str(self.trust).lower()})")
+        if self._digest not in (None, summary["digest"]):
+            self.close()
+            raise RuleError(f"{self.path}: a file that it includes has changed; load it again")
+        self._digest = summary["digest"]
+        return summary
+
+    def _clause(self, entry: dict[str, Any]) -> Clause:
+        span = entry["span"] and Span(*entry["span"])
+        text = _one_line(self.text[span.head : span.end - 1]) if span else ""
+        fields = {"span": span, "text": text, "thresholds": dict(entry["thresholds"])}
+        return Clause(**{**entry, **fields})
+
+    def _describe(self, fault: dict[str, Any]) -> str:
+        known = [
+            f"{self.symbols[variable - 1].name} = {value}"
+            for variable, value in fault.get("known", [])
+            if variable <= len(self.symbols)
+        ]
+        case = f" (with {', '.join(known[:12])}{', ...' * (len(known) > 12)})" if known else ""
+        return f"{self.place(fault.get('file'), fault.get('line'))}: {fault['fault']}{case}"
+
+
+_QUOTED_OR_LAYOUT = re.compile(
+    r"""(\b0'(?:\\.|''|.)|'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*")|(?:\s|%[^\n]*|/\*.*?\*/)+""", re.S
+)
+
+
+def _one_line(clause: str) -> str:
+    return _QUOTED_OR_LAYOUT.sub(lambda match: match[1] or " ", clause).strip()
+
+
+def _read(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            source = file.read(SIZE_LIMIT + 1)
+        if len(source) > SIZE_LIMIT:
+            raise RuleError(f"{path}: a rule file may hold at most {SIZE_LIMIT >> 20} MiB")
+        source.decode("utf-8-sig")
+    except OSError as error:
+        raise RuleError(f"{path}: {error.strerror}") from None
+    except UnicodeDecodeError as error:
+        line = source.count(b"\n", 0, error.start) + 1
+        raise RuleError(f"{path}:{line}: this is not UTF-8 text; save the file as UTF-8") from None
+    return source

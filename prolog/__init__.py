@@ -1,0 +1,1 @@
+"""The abduction library and the built-in tasks' rules, as package data."""

@@ -1,0 +1,85 @@
+:- module(bridge, [answer/2]).
+
+/** <module> The one entry that Python calls
+
+A request is one term and its reply is the text of a JSON object,
+because pyswip moves one string far faster and more faithfully than terms.
+A process holds one program.
+*/
+
+:- use_module(library(apply)).
+:- use_module(library(lists)).
+:- use_module(library(http/json)).
+:- use_module(abduce).
+:- use_module(program).
+
+:- set_prolog_flag(debug_on_error, false).
+:- set_prolog_flag(stack_limit, 536_870_912).
+:- set_prolog_flag(table_space, 536_870_912).
+
+%!  answer(+Request, -Reply:string) is det.
+
+answer(Request, Reply) :-
+    catch(reply(Request, Dict), Fault, fault_reply(Fault, Dict)),
+    with_output_to(string(Reply), json_write_dict(current_output, Dict, [width(0)])).
+
+reply(load(Text, File, Trust), Summary) :-
+    atom_string(Path, File),
+    load_program(Text, Path, Trust, Program, Summary),
+    nb_setval(abl_program, Program).
+reply(branch(Name, Forks), _{forks: Done, codes: Packed, leaves: Leaves}) :-
+    nb_getval(abl_program, Program),
+    program_goal(Program, Name, Goal),
+    get_time(Now),
+    Deadline is Now + 0.5,
+    branch_until(Forks, Deadline, Program, Goal, Nested),
+    length(Nested, Done),
+    append(Nested, Outcomes),
+    packed(Outcomes, Packed, Leaves).
+
+%   Replying early and often lets Python tell a long job from an endless one.
+branch_until([], _, _, _, []).
+branch_until([Fork|Forks], Deadline, Program, Goal, [Outcomes|Rest]) :-
+    branch(Program, Goal, Fork, Outcomes),
+    get_time(Now),
+    (   Now < Deadline
+    ->  branch_until(Forks, Deadline, Program, Goal, Rest)
+    ;   Rest = []
+    ).
+
+%   A need is minus its variable. Answers are a position in Leaves.
+packed(Outcomes, Packed, Leaves) :-
+    sort(Outcomes, Distinct),
+    exclude(subsumes_term(need(_)), Distinct, Answers),
+    setup_call_cleanup(
+        trie_new(Trie),
+        ( forall(nth0(Position, Answers, Answer), trie_insert(Trie, Answer, Position)),
+          maplist(code(Trie), Outcomes, Codes) ),
+        trie_destroy(Trie)),
+    with_output_to(string(Packed), write(Codes)),
+    maplist(leaf, Answers, Leaves).
+
+code(_, need(Variable), Code) :-
+    !,
+    Code is -Variable.
+code(Trie, Answers, Position) :-
+    trie_lookup(Trie, Answers, Position).
+
+leaf(answers(Cut, Labels), [Cut|Texts]) :-
+    maplist(label_text, Labels, Texts).
+
+fault_reply(fault(Place, Message), Reply) :-
+    !,
+    (   Place = File:Line
+    ->  Reply = _{fault: Message, file: File, line: Line}
+    ;   Reply = _{fault: Message}
+    ).
+fault_reply(fault(Place, Message, World), Reply) :-
+    !,
+    fault_reply(fault(Place, Message), Placed),
+    findall([Variable, Text],
+            ( arg(Variable, World, Value), nonvar(Value), label_text(Value, Text) ),
+            Known),
+    Reply = Placed.put(known, Known).
+fault_reply(Error, _{fault: Message}) :-
+    format(string(Message), "SWI-Prolog could not handle this file: ~W", [Error, [max_depth(8)]]).

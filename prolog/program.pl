@@ -1,0 +1,319 @@
+:- module(program, [load_program/5, program_goal/3]).
+
+/** <module> A rule file as a program that can be grounded
+
+Each file gets a module of its own. A symbol's predicate and a weighted
+clause's switch both read a variable of abduce.pl. Each target/1 clause is
+also stored by itself, as `'$target'(Number, Label)`.
+*/
+
+:- use_module(library(apply)).
+:- use_module(library(lists)).
+:- use_module(library(occurs)).
+:- use_module(abduce).
+:- use_module(faults).
+:- use_module(reader).
+:- use_module(thresholds).
+:- use_module(vetting).
+
+symbol_limit(10_000).
+
+%!  load_program(+Text, +File, +Trust, -Program, -Summary:dict) is det.
+%
+%   Summary is what Python needs to know of the file.
+
+load_program(Text, File, Trust, program(Module, Domains, Tabled), Summary) :-
+    gensym(rules, Module),
+    set_module(Module:base(system)),
+    dynamic([ Module:symbol/2, Module:default_target/1, Module:inconsistent/0, Module:target/1,
+              Module:symbol_network/2, Module:'$target'/2, Module:'$place'/2 ]),
+    read_rules(Text, File, Module, Trust, Items, Included),
+    include(subsumes_term(clause(_, _, _)), Items, Clauses),
+    truth(memberchk(directive(_, table(_)), Items), Tabled),
+    foldl(install(Module), Clauses, 1, _),
+    symbols(Module, Trust, Clauses, Symbols),
+    foldl(install_symbol(Module, Clauses), Symbols, 1, FirstSwitch),
+    install_switches(Module, Clauses, FirstSwitch, Switches),
+    vet(Module, Trust, Clauses),
+    maplist(domain, Symbols, SymbolDomains),
+    append(SymbolDomains, Switches, AllDomains),
+    compound_name_arguments(Domains, domains, AllDomains),
+    summary(Module, Trust, Items, Clauses, Symbols, Partial),
+    Summary = Partial.put(included, Included).
+
+%!  program_goal(+Program, +Name, -Goal) is det.
+%
+%   Name is `inconsistent`, `target`, or the number of a target clause.
+
+program_goal(program(Module, _, _), Name, goal(Place, Label, Call)) :-
+    (   Module:'$place'(Name, Place)
+    ->  true
+    ;   Place = nowhere
+    ),
+    (   Name == inconsistent
+    ->  Label = true, Call = once(inconsistent)
+    ;   Name == target
+    ->  Call = target(Label)
+    ;   Call = '$target'(Name, Label)
+    ).
+
+truth(Goal, Truth) :-
+    (   \+ Goal
+    ->  Truth = false
+    ;   Truth = true
+    ).
+
+head((Head :- _), Head).
+head((Guarded => _), Head) :-
+    (   nonvar(Guarded), Guarded = (Head, _)
+    ->  true
+    ;   Head = Guarded
+    ).
+
+body((_ :- Body), Body).
+body((Guarded => Body), All) :-
+    (   Guarded = (_, Guard)
+    ->  All = (Guard, Body)
+    ;   All = Body
+    ).
+
+defines(clause(_, Clause, _), Name/Arity) :-
+    head(Clause, Head),
+    functor(Head, Name, Arity).
+
+		 /*******************************
+		 *           CLAUSES            *
+		 *******************************/
+
+install(Module, Item, Number, Next) :-
+    Item = clause(Place, Clause, Weight),
+    Next is Number + 1,
+    head(Clause, Head),
+    vet_head(Place, Head),
+    switched(Weight, Item, Number, Switched),
+    blame(Place, assertz(Module:Switched)),
+    assertz(Module:'$place'(Number, Place)),
+    (   defines(Item, inconsistent/0)
+    ->  assertz(Module:'$place'(inconsistent, Place))
+    ;   defines(Item, target/1)
+    ->  install_target(Module, Place, Clause, Number)
+    ;   true
+    ).
+
+switched(trusted, clause(_, Clause, _), _, Clause).
+switched(weight(_, _), Item, Number, (Head :- '$switch'(Number), Body)) :-
+    Item = clause(Place, Clause, _),
+    (   Clause = (Head :- Body),
+        \+ ( defines(Item, Defined),
+             memberchk(Defined, [symbol/2, default_target/1, symbol_network/2]) )
+    ->  true
+    ;   fault(Place, "a declaration or a => rule cannot carry a weight", [])
+    ).
+
+install_target(Module, Place, Clause, Number) :-
+    (   Clause = (target(Label) :- Body)
+    ->  noting_cuts(Body, Noting),
+        assertz(Module:('$target'(Number, Label) :- Noting)),
+        assertz(Module:'$place'(target, Place))
+    ;   fault(Place, "write target/1 with :- and not with =>", [])
+    ).
+
+%   Only a cut that reaches the clause can keep later clauses from running.
+noting_cuts(Goal, Goal) :- var(Goal), !.
+noting_cuts(!, (!, abduce:note_cut)) :- !.
+noting_cuts((A, B), (X, Y)) :- !, noting_cuts(A, X), noting_cuts(B, Y).
+noting_cuts((A ; B), (X ; Y)) :- !, noting_cuts(A, X), noting_cuts(B, Y).
+noting_cuts((If -> A), (If -> X)) :- !, noting_cuts(A, X).
+noting_cuts((If *-> A), (If *-> X)) :- !, noting_cuts(A, X).
+noting_cuts(Goal, Goal).
+
+install_switches(Module, Clauses, First, Domains) :-
+    findall(Number, nth1(Number, Clauses, clause(_, _, weight(_, _))), Numbers),
+    forall(nth0(Offset, Numbers, Number),
+           ( Variable is First + Offset,
+             assertz(Module:('$switch'(Number) :- abduce:value(Variable, on))) )),
+    findall(values(off, on), member(_, Numbers), Domains).
+
+%   One walk of the whole file is quick. Only if it finds a fault is each
+%   clause walked alone, first with the file's own predicates set aside, so
+%   that the blame falls where the fault is written.
+vet(Module, Trust, Clauses) :-
+    Entries = (target(_), inconsistent, default_target(_), symbol_network(_, _)),
+    findall(Body, ( member(clause(_, Clause, _), Clauses), body(Clause, Body) ), Bodies),
+    catch(vet_body(nowhere, Module, Trust, (Entries, ground(Bodies))), fault(_, Message), true),
+    (   var(Message)
+    ->  true
+    ;   findall(Depth-Place,
+                ( member(clause(Place, Clause, _), Clauses),
+                  body(Clause, Body),
+                  catch(( vet_body(Place, Module, Trust, Body), fail ), fault(_, Message), true),
+                  truth(names_culprit(Body, Message), Direct),
+                  nth0(Depth, [true, false], Direct) ),
+                Suspects),
+        keysort(Suspects, Sorted),
+        append(Sorted, [_-nowhere], [_-Blamed|_]),
+        throw(fault(Blamed, Message))
+    ).
+
+names_culprit(Body, Message) :-
+    sub_term(Term, Body),
+    callable(Term),
+    functor(Term, Name, Arity),
+    format(string(Indicator), "~q/~d", [Name, Arity]),
+    split_string(Message, " ", "", Words),
+    memberchk(Indicator, Words).
+
+		 /*******************************
+		 *           SYMBOLS            *
+		 *******************************/
+
+symbols(Module, Trust, Clauses, Symbols) :-
+    symbol_limit(Limit),
+    findall(Declared,
+            ( member(clause(Place, (symbol(Name, Values) :- Body), _), Clauses),
+              vet_body(Place, Module, Trust, Body),
+              blame(Place, findall(symbol(Name, Values, Place), limit(Limit, Module:Body), Found)),
+              (   length(Found, Limit)
+              ->  fault(Place, "a rule file must have fewer than ~D symbols", [Limit])
+              ;   member(Declared, Found)
+              ) ),
+            Symbols),
+    (   Symbols == []
+    ->  fault(nowhere, "no symbol is declared; write symbol(Name, Values) for each input", [])
+    ;   maplist(must_be_symbol, Symbols),
+        msort(Symbols, Sorted),
+        forall(nextto(symbol(Name, _, _), symbol(Name, _, Place), Sorted),
+               fault(Place, "the symbol ~q is declared twice", [Name]))
+    ).
+
+must_be_symbol(symbol(Name, Values, Place)) :-
+    (   \+ ( callable(Name), ground(Name) )
+    ->  fault(Place, "a symbol's name must be an atom or a term without variables", [])
+    ;   Values == number
+    ->  true
+    ;   \+ ( is_list(Values), ground(Values), Values \== [] )
+    ->  fault(Place, "the values of ~q must be a list that is not empty, or `number`", [Name])
+    ;   maplist(label_text, Values, Texts), \+ is_set(Texts)
+    ->  fault(Place, "the values of ~q repeat", [Name])
+    ;   true
+    ).
+
+install_symbol(Module, Clauses, symbol(Name, _, Place), Variable, Next) :-
+    Next is Variable + 1,
+    reading(Name, Value, Head),
+    functor(Head, Functor, Arity),
+    (   member(Item, Clauses), defines(Item, Functor/Arity)
+    ->  arg(1, Item, At),
+        fault(At, "~q/~d reads a symbol, so it cannot have clauses", [Functor, Arity])
+    ;   predicate_property(system:Head, iso)
+    ->  fault(Place, "the symbol ~q would redefine the built-in ~q/~d", [Name, Functor, Arity])
+    ;   blame(Place, assertz(Module:(Head :- abduce:value(Variable, Value))))
+    ).
+
+reading(Name, Value, Head) :-
+    Name =.. Parts,
+    append(Parts, [Value], All),
+    Head =.. All.
+
+domain(symbol(_, number, _), number) :- !.
+domain(symbol(_, Values, _), Domain) :-
+    compound_name_arguments(Domain, values, Values).
+
+		 /*******************************
+		 *           SUMMARY            *
+		 *******************************/
+
+summary(Module, Trust, Items, Clauses, Symbols, Summary) :-
+    maplist(symbol_summary(Module), Symbols, SymbolSummaries),
+    findall(Head, ( member(symbol(Name, _, _), Symbols), reading(Name, _, Head) ), Heads),
+    findall(Clause, member(clause(_, Clause, _), Clauses), Terms),
+    threshold_index(Terms, Heads, Index),
+    findall(Described,
+            ( nth1(Number, Clauses, Item),
+              clause_summary(Trust, Index, Symbols, Number, Item, Described) ),
+            ClauseSummaries),
+    findall([Kind, From, To], member(landmark(Kind, From, To), Items), Landmarks),
+    findall(Predicate, ( member(Item, Clauses), predicate_text(Item, Predicate) ), Predicates),
+    convlist(meaning, Items, Meanings),
+    variant_sha1(Meanings, Digest),
+    default(Module, Clauses, Default),
+    truth(( member(Term, Terms), body(Term, Body), sub_term(Part, Body), nonvar(Part),
+            ( Part = target(_) ; Part == target ) ), Recursive),
+    current_prolog_flag(version, Version),
+    Summary = _{ symbols: SymbolSummaries, clauses: ClauseSummaries, default: Default,
+                 predicates: Predicates, landmarks: Landmarks, reads_target: Recursive,
+                 digest: Digest, version: Version }.
+
+%   All that decides the answers: not the weights, the comments or the layout.
+meaning(directive(_, Goal), directive(Goal)).
+meaning(clause(_, Clause, Weight), clause(Clause, Kind)) :-
+    functor(Weight, Kind, _).
+
+symbol_summary(Module, symbol(Name, Values, Place), Summary) :-
+    label_text(Name, Text),
+    functor(Name, Functor, Indices),
+    Arity is Indices + 1,
+    format(string(Predicate), "~q/~d", [Functor, Arity]),
+    (   Values == number
+    ->  Texts = null, Numeric = true
+    ;   maplist(label_text, Values, Texts),
+        truth(maplist(number, Values), Numeric)
+    ),
+    (   blame(Place, Module:symbol_network(Name, Shared))
+    ->  label_text(Shared, Network)
+    ;   Network = null
+    ),
+    Summary = _{ name: Text, predicate: Predicate, values: Texts, numeric: Numeric,
+                 network: Network }.
+
+clause_summary(Trust, Index, Symbols, Number, Item, Summary) :-
+    Item = clause(File:Line, Clause, Weighted),
+    defines(Item, Name/Arity),
+    once(( Weighted = weight(_, _) ; memberchk(Name/Arity, [target/1, inconsistent/0])
+         ; stray(Symbols, Clause, _) )),
+    predicate_text(Item, Predicate),
+    (   Weighted = weight(Weight, Span)
+    ->  Span =.. [_|Offsets]
+    ;   Weight = null, Offsets = null
+    ),
+    (   Trust == false, Name/Arity == target/1
+    ->  thresholds(Index, Clause, Thresholds)
+    ;   Thresholds = []
+    ),
+    findall(Text, ( stray(Symbols, Clause, Read), format(string(Text), "~p", [Read]) ), Strays),
+    variant_sha1(Clause, Digest),
+    Summary = _{ number: Number, file: File, line: Line, predicate: Predicate, weight: Weight,
+                 span: Offsets, thresholds: Thresholds, strays: Strays, digest: Digest }.
+
+predicate_text(Item, Text) :-
+    defines(Item, Indicator),
+    format(string(Text), "~q", [Indicator]).
+
+%   Read looks like the reading of a symbol, but no symbol can match it.
+stray(Symbols, Clause, Read) :-
+    body(Clause, Body),
+    sub_term(Read, Body),
+    compound(Read),
+    Read =.. All,
+    once(append(Parts, [Value], All)),
+    Name =.. Parts,
+    functor(Name, Functor, Indices),
+    functor(Family, Functor, Indices),
+    memberchk(symbol(Family, _, _), Symbols),
+    \+ ( member(symbol(Name, Values, _), Symbols),
+         (   Values == number
+         ->  ( var(Value) ; number(Value) )
+         ;   memberchk(Value, Values)
+         ) ),
+    Clause \= (symbol(_, _) :- _),
+    numbervars(Read, 0, _, [singletons(true)]).
+
+default(Module, Clauses, Default) :-
+    (   member(clause(Place, (default_target(_) :- _), _), Clauses)
+    ->  blame(Place, findall(Label, Module:default_target(Label), Labels)),
+        (   sort(Labels, [Only]), ground(Only)
+        ->  label_text(Only, Default)
+        ;   fault(Place, "default_target/1 must give exactly one label", [])
+        )
+    ;   Default = null
+    ).

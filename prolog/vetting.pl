@@ -1,0 +1,76 @@
+:- module(vetting, [vet_head/2, vet_body/4]).
+
+/** <module> What a clause may do
+
+An answer is cached for good, so it must follow from the symbols alone. And
+a rule file may come from anyone, so it stays in the sandbox unless trusted.
+*/
+
+:- use_module(library(occurs)).
+:- use_module(library(sandbox)).
+:- use_module(faults).
+
+:- multifile sandbox:safe_primitive/1.
+
+sandbox:safe_primitive(abduce:value(_, _)).
+sandbox:safe_primitive(abduce:note_cut).
+
+%!  vet_head(+Place, @Head) is det.
+%
+%   A clause may define nothing that the system would call by itself.
+
+vet_head(Place, Head) :-
+    (   \+ callable(Head)
+    ->  fault(Place, "~p cannot be the head of a clause", [Head])
+    ;   functor(Head, Name, _),
+        memberchk(Name, [:, ::, ',', ;, term_expansion, goal_expansion, attr_unify_hook,
+                         attribute_goals, project_attributes, portray])
+    ->  fault(Place, "a rule file cannot define ~p", [Head])
+    ;   true
+    ).
+
+%!  vet_body(+Place, +Module, +Trust, +Body) is det.
+
+vet_body(Place, Module, Trust, Body) :-
+    forall(impure(Module, Body, Culprit),
+           fault(Place, "~q makes the answer depend on chance, time or stored state", [Culprit])),
+    (   Trust == true
+    ->  true
+    ;   blame(Place, catch(safe_goal(Module:Body), error(Formal, Context),
+                           unsafe(Formal, Context, Place)))
+    ).
+
+unsafe(permission_error(call, sandboxed, Goal), sandbox(_, Callers), Place) :-
+    !,
+    exclude([Module:_]>>sub_atom(Module, 0, _, _, rules), Callers, Library),
+    last([Goal|Library], Qualified),
+    strip_module(Qualified, _, Called),
+    functor(Called, Name, Arity),
+    fault(Place, "~q/~d is not allowed in the sandbox; if you trust this file, pass --trust",
+          [Name, Arity]).
+unsafe(instantiation_error, _, Place) :-
+    !,
+    fault(Place, "the sandbox cannot tell what this calls; if you trust this file, pass --trust",
+          []).
+unsafe(Formal, Context, _) :-
+    throw(error(Formal, Context)).
+
+impure(Module, Body, Name/Arity) :-
+    sub_term(Term, Body),
+    callable(Term),
+    functor(Term, Name, Arity),
+    stateful(Name, Arity),
+    \+ ( current_predicate(Module:Name/Arity),
+         predicate_property(Module:Term, implementation_module(Module)) ).
+
+stateful(Name, Arity) :-
+    Arity > 0,
+    memberchk(Name, [ assert, asserta, assertz, retract, retractall, abolish, recorda, recordz,
+                      recorded, nb_setval, nb_getval, b_setval, b_getval, nb_current, gensym,
+                      random, random_between, random_member, random_permutation, random_select,
+                      random_subseq, random_numlist, randseq, randset, get_time, statistics,
+                      call_with_time_limit, set_prolog_flag ]).
+stateful(flag, 3).
+stateful(random_float, 0).
+stateful(cputime, 0).
+stateful(realtime, 0).
