@@ -1,0 +1,1 @@
+"""Engines compute the sums over explanations that the loss is made of."""

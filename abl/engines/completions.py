@@ -1,0 +1,53 @@
+"""Empty cells of observed symbols, filled in with every value that they may have."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from abl.kb.arrays import Floats, Ints, distinct_rows, ragged
+
+ROW_LIMIT = 4096
+"""A row with more completions than this is summed over a sample of them."""
+
+Prior = tuple[Floats, Floats]
+"""The values that an empty cell of one symbol may have, and their probabilities."""
+
+
+@dataclass(frozen=True)
+class Completions:
+    contexts: Floats
+    """[context, observed symbol]: the distinct complete rows."""
+    counts: Ints
+    """[row]: how many completions it has. They lie end to end in the next two."""
+    context: Ints
+    probability: Floats
+    sampled: int
+    """How many rows had too many to list."""
+
+    @property
+    def starts(self) -> Ints:
+        return np.cumsum(self.counts) - self.counts
+
+
+def complete(table: Floats, priors: list[Prior], budget: int) -> Completions:
+    """`table` is [row, observed symbol] with NaN for empty. The result stays near `budget`."""
+    empty = np.isnan(table)
+    sizes = np.array([len(values) for values, _ in priors], float)
+    exact = np.exp(np.minimum(empty @ np.log(sizes), 30)).round().astype(int)
+    limit = ROW_LIMIT
+    while limit > 8 and np.minimum(exact, limit).sum() > budget:
+        limit //= 2
+    counts = np.minimum(exact, limit)
+    row, digits = ragged(counts)
+    sampled = (exact > limit)[row]
+    filled, probability = table[row], np.where(sampled, 1 / limit, 1.0)
+    random = np.random.default_rng(0)
+    for column in np.flatnonzero(empty.any(0)):
+        values, prior = priors[column]
+        listed, drawn = empty[row, column] & ~sampled, empty[row, column] & sampled
+        digits[listed], choice = np.divmod(digits[listed], len(values))
+        filled[listed, column] = values[choice]
+        probability[listed] *= prior[choice]
+        filled[drawn, column] = random.choice(values, drawn.sum(), p=prior)
+    contexts, context = distinct_rows(filled)
+    return Completions(contexts, counts, context, probability, int((exact > limit).sum()))

@@ -1,0 +1,135 @@
+"""Sums of p(z) times a value that depends on z, for tables of z that are fixed in advance.
+
+p(z) factorises, so it is the outer product of two short vectors, one for each half of the
+symbols. A *slab* lists some z and, for each, the position of its value in a vector that changes
+from step to step. Every operation has static shapes and none waits for the device.
+"""
+
+import math
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from scipy.sparse import csr_array
+from torch import Tensor, nn
+
+from abl import logspace
+from abl.kb.arrays import Ints
+
+MATMUL_ADVANTAGE = 40
+"""About how many terms a matrix product sums in the time that one gathered term takes."""
+
+
+def constant(array: Any, dtype: torch.dtype = torch.int64) -> Tensor:
+    """A buffer that moves with its module and stays out of its state dict."""
+    return nn.Buffer(torch.as_tensor(np.asarray(array)).to(dtype), persistent=False)
+
+
+class Halves(nn.Module):
+    """p(z) for each joint value of the first symbols, and for each of the rest."""
+
+    def __init__(self, sizes: Sequence[int]) -> None:
+        super().__init__()
+        cut = min(range(len(sizes) + 1), key=lambda i: math.prod(sizes[:i]) + math.prod(sizes[i:]))
+        self.shape = [math.prod(sizes[:cut]), math.prod(sizes[cut:])]
+        members = np.zeros((len(sizes), max(sizes, default=0), sum(self.shape)))
+        for first, part, offset in ((0, sizes[:cut], 0), (cut, sizes[cut:], self.shape[0])):
+            for symbol, values in enumerate(np.indices(part), first):
+                members[symbol, values.ravel(), offset + np.arange(values.size)] = 1
+        self.members = constant(members.reshape(-1, sum(self.shape)), torch.float64)
+
+    def forward(self, log_p: Tensor) -> list[Tensor]:
+        """[..., symbol, value] to [..., left] and [..., right]."""
+        joint = (logspace.finite(log_p).flatten(-2) @ self.members).exp()
+        return list(joint.split_with_sizes(self.shape, -1))
+
+
+class DenseSlabs(nn.Module):
+    """Few or full slabs: sum them all in one matrix product, then pick."""
+
+    def __init__(self, shape: Sequence[int], count: int, slab: Ints, z: Ints, value: Ints) -> None:
+        super().__init__()
+        table = np.zeros((shape[0], count, shape[1]), np.int64)
+        table[z // shape[1], slab, z % shape[1]] = value
+        self.table, self.cost = constant(table.ravel()), count * shape[1] + shape[0]
+
+    def forward(self, left: Tensor, right: Tensor, values: Tensor, slabs: Tensor) -> Tensor:
+        """`slabs` is [example, k] and the result [..., example, k]. `values[0]` must be zero."""
+        table = values.gather(0, self.table).view(left.shape[-1], -1)
+        sums = ((left @ table).unflatten(-1, (-1, right.shape[-1])) * right.unsqueeze(-2)).sum(-1)
+        return sums.gather(-1, slabs.expand(*sums.shape[:-1], -1))
+
+
+class SparseSlabs(nn.Module):
+    """Many thin slabs: gather each example's own terms, padded to the longest slab."""
+
+    def __init__(self, shape: Sequence[int], count: int, slab: Ints, z: Ints, value: Ints) -> None:
+        super().__init__()
+        order = np.argsort(slab, kind="stable")
+        terms = np.stack([z // shape[1], z % shape[1], value])[:, order]
+        lengths = np.bincount(slab, minlength=count)
+        self.terms = constant(np.pad(terms, ((0, 0), (1, 0))))
+        self.bounds = constant(np.stack([np.cumsum(lengths) - lengths + 1, lengths]))
+        self.steps = constant(np.arange(max(1, lengths.max())))
+        self.cost = 4 * len(self.steps) + sum(shape)
+
+    def forward(self, left: Tensor, right: Tensor, values: Tensor, slabs: Tensor) -> Tensor:
+        start, length = self.bounds[:, slabs, None]
+        at_left, at_right, value = self.terms[:, ((start + self.steps) * (self.steps < length))]
+        lead = (*left.shape[:-1], -1)
+        p = left.gather(-1, at_left.flatten(1).expand(lead))
+        p = p * right.gather(-1, at_right.flatten(1).expand(lead))
+        weighed = p * values.gather(0, value.flatten()).view(len(slabs), -1)
+        return weighed.unflatten(-1, value.shape[1:]).sum(-1)
+
+
+def slabs(
+    shape: Sequence[int], count: int, slab: Ints, z: Ints, value: Ints
+) -> DenseSlabs | SparseSlabs:
+    """Whichever form is cheaper for these terms."""
+    longest = np.bincount(slab, minlength=1).max()
+    dense = count * math.prod(shape) <= max(MATMUL_ADVANTAGE * longest, 10_000)
+    return (DenseSlabs if dense else SparseSlabs)(shape, count, slab, z, value)
+
+
+class Incidence(nn.Module):
+    """A constant matrix of zeros and ones that multiplies a vector."""
+
+    DENSE_LIMIT = 1 << 20
+
+    def __init__(self, matrix: csr_array) -> None:
+        super().__init__()
+        self.sparse = math.prod(matrix.shape) > self.DENSE_LIMIT
+        if self.sparse:
+            self.matrix, self.transposed = _csr(matrix), _csr(matrix.T.tocsr())
+        else:
+            self.matrix = constant(matrix.toarray(), torch.float64)
+
+    def forward(self, vector: Tensor) -> Tensor:
+        if self.sparse:
+            product: Tensor = _SparseProduct.apply(self.matrix, self.transposed, vector)  # type: ignore[no-untyped-call]
+            return product
+        return self.matrix @ vector
+
+
+def _csr(matrix: csr_array) -> Tensor:
+    parts = (matrix.indptr.astype(np.int32), matrix.indices.astype(np.int32), matrix.data * 1.0)
+    starts, columns, ones = map(torch.from_numpy, parts)
+    with warnings.catch_warnings(action="ignore"):  # Torch calls the format "beta".
+        sparse = torch.sparse_csr_tensor(starts, columns, ones, matrix.shape)
+    return nn.Buffer(sparse, persistent=False)
+
+
+class _SparseProduct(torch.autograd.Function):
+    """Torch would transpose the matrix anew in every backward pass."""
+
+    @staticmethod
+    def forward(ctx: Any, matrix: Tensor, transposed: Tensor, vector: Tensor) -> Tensor:
+        ctx.transposed = transposed
+        return matrix @ vector
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[None, None, Tensor]:
+        return None, None, ctx.transposed @ gradients[0].contiguous()

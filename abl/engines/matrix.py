@@ -1,0 +1,207 @@
+"""The engine that enumerates: sums over the rows of the indicator matrices."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from scipy.sparse import csr_array
+from torch import Tensor
+
+from abl import logspace
+from abl.engines.base import Derivations, Effects, Engine, Sums
+from abl.engines.completions import Completions
+from abl.engines.contraction import Halves, constant, slabs
+from abl.engines.indicator import IndicatorRows
+from abl.kb.arrays import Bools, Ints, distinct, distinct_rows, ragged
+from abl.kb.matrices import Matrices
+
+CHUNK_TERMS = 1 << 22
+NEGLIGIBLE = 1e-9
+"""Predictions and evidence leave out the readings of an example that are less likely."""
+
+
+class MatrixEngine(Engine):
+    """Worlds in which the same rows derive labels share a *pattern*, and so a total.
+
+    A *case* is a row within a pattern. Each step computes a value per case and per pattern, and
+    the slabs sum these over the worlds. Position 0 of both stands for padding.
+    """
+
+    def __init__(
+        self, matrices: Matrices, sizes: Sequence[int], table: Completions, default: str | None
+    ) -> None:
+        super().__init__()
+        self.matrices, self.sizes, self.table, self.default = matrices, sizes, table, default
+        self.label_index = {label: index for index, label in enumerate(matrices.labels)}
+        if table.sampled:
+            self.approximation = (
+                f"{table.sampled:,} rows have too many empty cells to sum over every value, so "
+                "each is summed over a sample."
+            )
+        self.halves = Halves(sizes)
+        self.rows = IndicatorRows(matrices)
+        self.log_prior = constant(np.append(np.log(table.probability), -np.inf), torch.float64)
+        self.first_completion = table.starts
+
+        allowed = np.flatnonzero(matrices.allowed)
+        patterns, pattern = _patterns(matrices, allowed)
+        cases, case = distinct(pattern[matrices.world] * len(matrices.rows) + matrices.row)
+        self.pattern_any = constant(patterns[:, 0])
+        self.pattern_rows = constant(patterns[:, 1:].T)
+        self.case_row = constant(cases % len(matrices.rows) + 1)
+        self.case_pattern = constant(cases // len(matrices.rows))
+
+        # A slab for each context and label that can be explained, and a last one that is empty.
+        context, z = np.divmod(matrices.world.astype(np.int64), math.prod(sizes))
+        self.slab_keys, slab = distinct(context * len(matrices.labels) + matrices.label)
+        shape = self.halves.shape
+        self.explaining = slabs(shape, len(self.slab_keys) + 1, slab, z, case + 1)
+        context, z = np.divmod(allowed, math.prod(sizes))
+        self.allowing = slabs(shape, len(matrices.allowed), context, z, pattern[allowed] + 1)
+
+    def encode(self, rows: Ints, labels: Sequence[str | None]) -> Tensor:
+        """[example, (slab, context, completion), completions of the row]."""
+        counts = self.table.counts[rows, None]
+        steps = np.arange(counts.max(initial=1))
+        completion = self.first_completion[rows, None] + np.minimum(steps, counts - 1)
+        context = self.table.context[completion]
+        label = self._indices(labels)[:, None]
+        key = np.where(label < 0, -1, context * len(self.label_index) + label)
+        slab = np.searchsorted(self.slab_keys, key)
+        slab[np.append(self.slab_keys, -2)[slab] != key] = len(self.slab_keys)
+        completion = np.where(steps < counts, completion, len(self.log_prior) - 1)
+        return torch.from_numpy(np.stack([slab, context, completion], 1))
+
+    def chunks(self, rows: Ints) -> list[Ints]:
+        cost = max(self.explaining.cost, self.allowing.cost, math.prod(self.sizes) // 4)
+        order = np.ceil(np.log2(self.table.counts[rows]) / 2)
+        groups = [(rows[order == level], cost * 4**level) for level in np.unique(order)]
+        return [
+            chunk
+            for group, terms in groups
+            for chunk in np.array_split(
+                group, min(len(group), math.ceil(len(group) * terms / CHUNK_TERMS))
+            )
+        ]
+
+    def abduction(self, log_p: Tensor, weights: Tensor, keys: Tensor, slack: float) -> Sums:
+        s, none = self._per_row(weights, slack)
+        return self._sums(log_p, keys, s.gather(0, self.case_row), none)
+
+    def likelihood(self, log_p: Tensor, weights: Tensor, keys: Tensor, slack: float) -> Sums:
+        return self._sums(log_p, keys, *self._conditional(weights, slack))
+
+    def allowed(self, log_p: Tensor, weights: Tensor, keys: Tensor) -> Tensor:
+        ones = weights.new_ones(len(self.pattern_any))
+        return self._sums(log_p, keys, weights.new_zeros(len(self.case_row)), ones).nothing
+
+    def _per_row(self, weights: Tensor, slack: float) -> tuple[Tensor, Tensor]:
+        """s(z, y) for each row after a zero, and none(z) for each pattern."""
+        s, all_off = self.rows.equation_1(weights)
+        return _padded(s), all_off.gather(0, self.pattern_any) + slack
+
+    def _conditional(self, weights: Tensor, slack: float) -> tuple[Tensor, Tensor]:
+        """P(y | z) for each case, and the chance of no label for each pattern."""
+        s, none = self._per_row(weights, slack)
+        total = s.gather(0, self.pattern_rows.flatten()).view_as(self.pattern_rows).sum(0) + none
+        return s.gather(0, self.case_row) / total.gather(0, self.case_pattern), none / total
+
+    def _sums(self, log_p: Tensor, keys: Tensor, per_case: Tensor, per_pattern: Tensor) -> Sums:
+        left, right = self.halves(log_p)
+        slab, context, completion = keys.unbind(1)
+        derived = self.explaining(left, right, _padded(per_case), slab)
+        nothing = self.allowing(left, right, _padded(per_pattern), context)
+        sums = torch.stack([derived, nothing])
+        if keys.shape[2] > 1:
+            return Sums(*logspace.log((sums * self.log_prior[completion].exp()).sum(-1)))
+        return Sums(*logspace.log(sums.squeeze(-1)))
+
+    def derive(self, log_p: Tensor, weights: Tensor, rows: Ints) -> Derivations:
+        matrices = self.matrices
+        s, all_off = (part.cpu().numpy() for part in self.rows.equation_1(weights))
+        none = all_off[matrices.any_row]
+        total = none + np.bincount(matrices.world, s[matrices.row], minlength=len(none))
+        conditional = csr_array(
+            (s[matrices.row] / total[matrices.world], (matrices.world, matrices.label)),
+            (len(none), len(matrices.labels)),
+        )
+        readings = self._readings(log_p, rows)
+        nothing = readings @ (none / total.clip(min=logspace.TINY))
+        return Derivations(matrices.labels, readings @ conditional, nothing)
+
+    def effects(self, log_p: Tensor, on: Bools, rows: Ints, labels: Sequence[str]) -> Effects:
+        matrices, readings = self.matrices, self._readings(log_p, rows)
+        explanations = np.arange(len(matrices.world))
+        by_world = csr_array(
+            (np.ones(len(explanations)), (matrices.world, explanations)),
+            (readings.shape[1], len(explanations)),
+        )
+        reached = (readings @ by_world).tocoo()
+        example, explanation = reached.coords
+        decisive = self.rows.decisive(on)
+
+        def per_rule(chosen: Bools | slice) -> csr_array:
+            at = (example[chosen], matrices.row[explanation[chosen]])
+            return csr_array((reached.data[chosen], at), (len(rows), len(matrices.rows))) @ decisive
+
+        fired = per_rule(slice(None))
+        fired.data = fired.data.clip(max=1)
+        held = per_rule(matrices.label[explanation] == self._indices(labels)[example])
+        return Effects(fired, held)
+
+    def likeliest(self, log_p: Tensor, on: Bools, row: int, label: str | None) -> Ints | None:
+        matrices = self.matrices
+        fits = matrices.allowed.ravel()
+        if label is not None:
+            switches = torch.tensor(on * 1.0, device=self.log_prior.device)
+            derived = self.rows.equation_1(switches)[0].cpu().numpy() > 0.5
+            fits = fits & ~derived[matrices.any_row] & (label == self.default)
+            own = (matrices.label == self._indices([label])) & derived[matrices.row]
+            fits[matrices.world[own]] = True
+        start = self.first_completion[row]
+        contexts = self.table.context[start : start + self.table.counts[row]]
+        score = np.where(
+            fits.reshape(matrices.allowed.shape)[contexts].any(0), self._joint(log_p[None])[0], 0
+        )
+        if not score.any():
+            return None
+        return np.array(np.unravel_index(score.argmax(), self.sizes), int)
+
+    def _joint(self, log_p: Tensor) -> np.ndarray:
+        left, right = self.halves(log_p)
+        return (left[:, :, None] * right[:, None, :]).flatten(1).cpu().numpy()
+
+    def _readings(self, log_p: Tensor, rows: Ints) -> csr_array:
+        """[example, world]: P(z | x), given that the trusted rules allow z."""
+        example, step = ragged(self.table.counts[rows])
+        completion = self.first_completion[rows[example]] + step
+        context = self.table.context[completion]
+        p = self._joint(log_p)[example] * self.matrices.allowed[context]
+        p *= self.table.probability[completion, None]
+        total = np.bincount(example, p.sum(1), minlength=len(rows))[example]
+        listed, z = np.nonzero(p > NEGLIGIBLE * total[:, None])
+        at = (example[listed], context[listed] * p.shape[1] + z)
+        return csr_array(
+            (p[listed, z] / total[listed], at), (len(rows), self.matrices.allowed.size)
+        )
+
+    def _indices(self, labels: Sequence[str | None]) -> Ints:
+        return np.array([self.label_index.get(label or "", -1) for label in labels], int)
+
+
+def _padded(values: Tensor) -> Tensor:
+    return torch.nn.functional.pad(values, (1, 0))
+
+
+def _patterns(matrices: Matrices, allowed: Ints) -> tuple[Ints, Ints]:
+    """Each pattern's row for any label and then its labels' rows plus one; each world's pattern."""
+    order = np.lexsort([matrices.row, matrices.world])
+    world, place = ragged(np.bincount(matrices.world, minlength=matrices.allowed.size))
+    table = np.zeros((matrices.allowed.size, place.max(initial=0) + 2), np.int32)
+    table[:, 0] = matrices.any_row
+    table[world, place + 1] = matrices.row[order] + 1
+    patterns, position = distinct_rows(table[allowed])
+    pattern = np.zeros(len(table), np.int64)
+    pattern[allowed] = position
+    return patterns, pattern

@@ -1,0 +1,27 @@
+"""Logarithms whose gradients stay finite and right where a probability is exactly zero."""
+
+import math
+
+import torch
+from torch import Tensor
+
+TINY = 1e-150
+"""Added before a logarithm. In float64 it changes no sum that matters, and it cancels out of
+the gradient as soon as the result is added to anything that is not zero."""
+
+LOG_TINY = math.log(TINY)
+
+
+def log(probability: Tensor) -> Tensor:
+    return (probability + TINY).log()
+
+
+def log_complement(weights: Tensor) -> Tensor:
+    """log(1 - w), also at w = 1."""
+    return (1 - weights).add(TINY**0.5).log()
+
+
+def finite(log_p: Tensor) -> Tensor:
+    """`log_p` with minus infinity raised to a number whose exponential is still exactly zero,
+    so that multiplying it by zero gives no NaN."""
+    return log_p.clamp(min=2 * math.log(torch.finfo(torch.float64).tiny))
