@@ -1,0 +1,87 @@
+"""Examples, in the one form that built-in tasks and users' tables both take."""
+
+from dataclasses import dataclass, field, replace
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from abl.kb.arrays import Floats, Ints
+
+Pixels = NDArray[np.uint8]
+
+
+@dataclass(frozen=True)
+class ImageFormat:
+    """What every image is turned into before a network sees it."""
+
+    size: int
+    channels: int
+    ink: bool = False
+    """Whether these are marks on a plain background, which are then made light on dark."""
+
+
+class Images(Protocol):
+    """The images that some examples refer to."""
+
+    def format(self, size: int) -> ImageFormat:
+        """The format that suits them, for a network that reads squares of this size."""
+
+    def pixels(self, format: ImageFormat) -> Pixels:
+        """[image, channel, row, column]. It may be mapped from disk. It is computed once."""
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Symbols are in the rule file's order of declaration."""
+
+    values: Floats
+    """[example, symbol]: the position of the value in the symbol's domain, the number itself
+    for a `number` symbol, or NaN. Beside an image, a value is that image's true reading: it
+    supervises training, and is never used to predict."""
+    slots: Ints
+    """[example, symbol]: the position of the symbol's image in `images`, or -1."""
+    targets: list[str | None]
+    images: Images | None = field(default=None, repr=False)
+    rows: Ints = field(default_factory=lambda: np.zeros(0, int))
+    """[example]: the row number by which the user knows it. By default, from 1."""
+    groups: Ints = field(default_factory=lambda: np.zeros(0, int))
+    """[example]: examples of one group fall on one side of a split. By default, all differ."""
+
+    def __post_init__(self) -> None:
+        for name in ("rows", "groups"):
+            if not len(getattr(self, name)):
+                object.__setattr__(self, name, np.arange(1, len(self) + 1))
+
+    def __len__(self) -> int:
+        return len(self.targets)
+
+    @property
+    def perceived(self) -> list[int]:
+        """The symbols that have an image in any example."""
+        return np.flatnonzero((self.slots >= 0).any(0)).tolist()
+
+    @property
+    def labelled(self) -> Ints:
+        return np.flatnonzero([target is not None for target in self.targets])
+
+    def take(self, chosen: Ints) -> "Examples":
+        return replace(
+            self,
+            values=self.values[chosen],
+            slots=self.slots[chosen],
+            targets=[self.targets[index] for index in chosen.tolist()],
+            rows=self.rows[chosen],
+            groups=self.groups[chosen],
+        )
+
+    def split(self, share: float, seed: int) -> tuple[Ints, Ints]:
+        """The positions of the examples to keep, and of about `share` of the labelled ones to
+        hold out. An example that gives an image's true reading is kept if such are scarce."""
+        teaching = ((self.slots >= 0) & ~np.isnan(self.values)).any(1)
+        scarce = self.groups[teaching] if teaching.mean() < 0.5 else []
+        groups = np.setdiff1d(self.groups[self.labelled], scarce)
+        count = min(max(1, round(share * len(groups))), max(0, len(groups) - 1))
+        held = np.isin(self.groups, np.random.default_rng(seed).permutation(groups)[:count])
+        held &= np.isin(np.arange(len(self)), self.labelled)
+        return np.flatnonzero(~held), np.flatnonzero(held)

@@ -1,0 +1,83 @@
+"""From the images of an example to a distribution over each of its perceived symbols."""
+
+import math
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from abl.engines.contraction import constant
+from abl.kb.errors import AblError
+from abl.kb.rules import Rules
+from abl.loss import pad_values
+from abl.networks import Architecture
+
+
+class Perception(nn.Module):
+    """One network for each group of symbols that share their values.
+
+    With `outputs`, each network gives that many features instead of a logit for each value.
+    """
+
+    def __init__(
+        self,
+        rules: Rules,
+        perceived: Sequence[int],
+        architecture: Architecture,
+        channels: int,
+        outputs: int | None = None,
+    ) -> None:
+        super().__init__()
+        self.groups = rules.sharing(perceived)
+        self.size = architecture.size
+        self.widths = [
+            outputs or len(rules.symbols[perceived[group[0]]].values or ()) for group in self.groups
+        ]
+        self.networks = nn.ModuleList(architecture.build(channels, w) for w in self.widths)
+        self.by_group = constant([position for group in self.groups for position in group])
+        self.in_order = constant(self.by_group.argsort())
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def forward(self, images: Tensor) -> Tensor:
+        """[example, symbol, channel, row, column] to logits [example, symbol, value]."""
+        if len(self.groups) == 1:
+            return self._read(0, images)
+        parts = images.index_select(1, self.by_group).split([len(g) for g in self.groups], 1)
+        logits = [pad_values(self._read(n, part), max(self.widths)) for n, part in enumerate(parts)]
+        return torch.cat(logits, 1).index_select(1, self.in_order)
+
+    def _read(self, group: int, images: Tensor) -> Tensor:
+        flat = images.flatten(0, 1)
+        if flat.shape[-1] != self.size:
+            flat = nn.functional.interpolate(flat, (self.size, self.size), mode="bilinear")
+        logits: Tensor = self.networks[group](flat.contiguous(memory_format=torch.channels_last))
+        if getattr(logits, "shape", None) != (len(flat), self.widths[group]):
+            raise AblError(
+                f"the network must return a tensor [{len(flat)} images, {self.widths[group]} "
+                f"outputs], not {list(getattr(logits, 'shape', [])) or type(logits).__name__}"
+            )
+        return logits.unflatten(0, images.shape[:2])
+
+
+class Jitter(nn.Module):
+    """A mild random turn, zoom, shear and shift of each image."""
+
+    def __init__(self, size: int, ink: bool) -> None:
+        super().__init__()
+        self.padding = "zeros" if ink else "border"
+        side = (torch.arange(size) * 2 + 1) / size - 1
+        y, x = torch.meshgrid(side, side, indexing="ij")
+        points = torch.stack([x, y, torch.ones_like(x)], -1)
+        # The grid is linear in the six numbers of an affine map, so one product gives it.
+        basis = torch.einsum("hwk,ab->akhwb", points, torch.eye(2)).reshape(6, -1)
+        reach = torch.tensor([0.1, math.radians(9), 0.12, math.radians(9), 0.1, 0.12])
+        self.basis = constant(reach[:, None] * basis, torch.float32)
+        self.identity = constant(points[..., :2].flatten(), torch.float32)
+
+    def forward(self, images: Tensor, noise: Tensor) -> Tensor:
+        """`noise` is [example, symbol, 6], from -1 to 1."""
+        flat = images.flatten(0, 1)
+        grid = torch.addmm(self.identity, noise.flatten(0, 1), self.basis)
+        grid = grid.view(len(flat), *flat.shape[2:], 2)
+        moved = nn.functional.grid_sample(flat, grid, "bilinear", self.padding, False)
+        return moved.view_as(images)
