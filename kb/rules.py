@@ -98,6 +98,8 @@ class Rules:
             self.predicates.setdefault(predicate, []).append(number)
         self.landmarks = {kind: self.text[start:end] for kind, start, end in summary["landmarks"]}
         """The text of its `module` directive, and of the `header` that loads our operator."""
+        self.words = frozenset[str](summary["words"])
+        """Its atoms and strings, by which a table's spelling of a label is recognised."""
         self.reads_target: bool = summary["reads_target"]
         self.digest = hashlib.sha256(f"{self._digest} {summary['version']}".encode()).hexdigest()
         """Changes with all that decides the answers; not with weights, comments or layout."""

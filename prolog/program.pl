@@ -234,6 +234,9 @@ summary(Module, Trust, Items, Clauses, Symbols, Summary) :-
             ClauseSummaries),
     findall([Kind, From, To], member(landmark(Kind, From, To), Items), Landmarks),
     findall(Predicate, ( member(Item, Clauses), predicate_text(Item, Predicate) ), Predicates),
+    findall(Word, ( sub_term(Atom, Terms), ( atom(Atom) ; string(Atom) ), label_text(Atom, Word) ),
+            AllWords),
+    sort(AllWords, Words),
     convlist(meaning, Items, Meanings),
     variant_sha1(Meanings, Digest),
     default(Module, Clauses, Default),
@@ -242,7 +245,7 @@ summary(Module, Trust, Items, Clauses, Symbols, Summary) :-
     current_prolog_flag(version, Version),
     Summary = _{ symbols: SymbolSummaries, clauses: ClauseSummaries, default: Default,
                  predicates: Predicates, landmarks: Landmarks, reads_target: Recursive,
-                 digest: Digest, version: Version }.
+                 words: Words, digest: Digest, version: Version }.
 
 %   All that decides the answers: not the weights, the comments or the layout.
 meaning(directive(_, Goal), directive(Goal)).
