@@ -12,6 +12,7 @@ from abl.kb.arrays import Floats
 from abl.kb.errors import RuleError
 from abl.kb.matrices import WORLD_LIMIT, domain_sizes, indicator_matrices, is_flat
 from abl.kb.rules import Rules
+from abl.progress import Progress, silent
 
 
 def engine_for(
@@ -21,6 +22,7 @@ def engine_for(
     priors: Sequence[Prior] = (),
     *,
     as_printed: bool = False,
+    progress: Progress = silent,
 ) -> Engine:
     """`observed` is [row, symbol that is not perceived], with NaN for an empty cell, which is
     summed over under that symbol's prior. By default all symbols are perceived."""

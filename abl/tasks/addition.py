@@ -1,16 +1,24 @@
 """Pairs of handwritten numbers, labelled only with their sum."""
 
+from pathlib import Path
+
 import numpy as np
 
 from abl.data.examples import Examples, Pixels
 from abl.data.images import ImageArray
 from abl.data.mnist import mnist
 from abl.kb.arrays import Ints
+from abl.kb.bridge import LIBRARY
 from abl.kb.rules import Rules
 from abl.progress import Progress, silent
 from abl.tasks.task import Task, pictured
 
 DIGITS = [str(digit) for digit in range(10)]
+
+
+def rule_file(digits: int) -> Path:
+    """The built-in rules for numbers of this many digits."""
+    return LIBRARY / {1: "addition.pl", 2: "addition2.pl"}[digits]
 
 
 def addition(rules: Rules, digits: int = 1, seed: int = 0, progress: Progress = silent) -> Task:
