@@ -1,0 +1,58 @@
+"""Which column of a table is which."""
+
+import difflib
+from collections.abc import Iterable, Sequence
+
+from abl.data.sheets import Column
+from abl.data.spelling import folded
+from abl.kb.errors import DataError
+
+
+def heading(name: str) -> str:
+    """The same for names that differ in letter case, spaces or underscores alone."""
+    return folded(name).replace(" ", "").replace("_", "")
+
+
+class Headers:
+    """A table's columns, looked up by any of the `names` that mean something to us."""
+
+    def __init__(self, columns: Sequence[Column], names: Iterable[str]) -> None:
+        self.columns, self.names = columns, set(names)
+        self.path = columns[0].path
+        self._alike: dict[str, list[Column]] = {}
+        for column in columns:
+            self._alike.setdefault(heading(column.name), []).append(column)
+
+    def find(self, name: str) -> Column | None:
+        alike = self._alike.get(heading(name), [])
+        found = [column for column in alike if column.name == name or column.name not in self.names]
+        if len(found) > 1:
+            shown = " and ".join(f"'{column.name}'" for column in found)
+            raise DataError(f"{self.path}: the columns {shown} are duplicates; keep one for {name}")
+        if found and found[0].name != name:
+            meant = sorted(other for other in self.names if heading(other) == heading(name))
+            if len(meant) > 1:
+                raise DataError(
+                    f"{self.path}: the column '{found[0].name}' may mean {' or '.join(meant)}"
+                )
+        return found[0] if found else None
+
+    def missing(self, names: Sequence[str]) -> DataError:
+        known = set(map(heading, self.names))
+        spare = {key: alike[0].name for key, alike in self._alike.items() if key not in known}
+
+        def with_near_misses(name: str) -> str:
+            near = difflib.get_close_matches(heading(name), spare, n=2)
+            return f"{name} (is it {' or '.join(repr(spare[n]) for n in near)}?)" if near else name
+
+        wanted = [with_near_misses(name) for name in names[:5]] + list(names[5:])
+        present = [repr(column.name[:40]) for column in self.columns]
+        return DataError(
+            f"{self.path}: there is no column for {listed(wanted, 5)}. "
+            f"Its columns are {listed(present)}."
+        )
+
+
+def listed(items: Sequence[str], limit: int = 12) -> str:
+    rest = f" and {len(items) - limit} more" if len(items) > limit else ""
+    return ", ".join(items[:limit]) + rest

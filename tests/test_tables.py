@@ -1,0 +1,293 @@
+"""Tables as people save them give the same examples as clean ones, or a message."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from numpy.testing import assert_array_equal
+from PIL import Image
+
+from abl.data.examples import ImageFormat
+from abl.data.tables import read_table
+from abl.kb.errors import DataError
+from abl.kb.rules import Rules
+
+NAN = np.nan
+CLINIC = """
+symbol(age, number).
+symbol(colour, [red, '蓝色', none]).
+symbol(dose, [1, 2, 2.5]).
+default_target(lose).
+0.5 :: target(win) :- age(A), A > 60.
+0.5 :: target('平局') :- colour(red).
+0.5 :: target(tie) :- dose(1).
+0.5 :: target('Tie') :- dose(2).
+note('Lose').
+"""
+BOARD = """
+symbol(cell(I), [x, o]) :- between(1, 6, I).
+0.5 :: target(win) :- cell(1, x).
+"""
+PAIR = """
+symbol(left, [0, 1, 2]).
+symbol(right, [0, 1, 2]).
+0.5 :: target(Y) :- left(A), right(B), Y is A + B.
+"""
+CLEAN = "age,colour,dose,target\n61.5,red,1,win\n7,蓝色,2.5,平局\n,none,,\n"
+VALUES = [[61.5, 0, 0], [7, 1, 2], [NAN, 2, NAN]]
+TARGETS = ["win", "平局", None]
+
+
+@pytest.fixture(scope="module")
+def load(tmp_path_factory):
+    loaded = {}
+
+    def load(text):
+        if text not in loaded:
+            path = tmp_path_factory.mktemp("rules") / "rules.pl"
+            path.write_text(text, "utf-8")
+            loaded[text] = Rules(path)
+        return loaded[text]
+
+    yield load
+    for rules in loaded.values():
+        rules.close()
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """Its name would be a pattern to a glob. Image n is a flat grey of 10 n."""
+    folder = tmp_path / "it's [1] *"
+    (folder / "图").mkdir(parents=True)
+    for n in range(4):
+        Image.new("L", (8, 8), 10 * n).save(folder / "图" / f"{n}.png")
+    return folder
+
+
+@pytest.fixture
+def read(folder, load):
+    def read(content, rules=CLINIC, name="data.csv", **options):
+        (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return read_table(folder / name, load(rules), **options)
+
+    return read
+
+
+def greys(examples):
+    """[example, symbol]: the grey of each image, or -1."""
+    pixels = examples.images.pixels(ImageFormat(4, 1))
+    return np.where(examples.slots >= 0, pixels[examples.slots, 0, 0, 0].astype(int), -1).tolist()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        CLEAN.rstrip(),
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", ";"),
+        "sep=;\n" + CLEAN.replace(",", ";").replace(".", ","),
+        CLEAN.replace(",", " , "),
+        CLEAN.upper(),
+        CLEAN.replace("\n", ",\n"),
+        CLEAN.replace("win\n", "win,,\n"),
+        CLEAN.replace(",1,", ",1.0,").replace("2.5", "2.50").replace("\n7", "\n\uff17"),
+        CLEAN.replace("\n,none,,", "\nNA,none,?,N/A"),
+        "Trial 3; by age, and dose\n\n" + CLEAN.replace("\n", "\n\n,,,\n  \n"),
+        'id,target,x,x,dose,colour,age\n1,win,"a,\nb",,1,red,61.5\n2,平局,,,2.5,蓝色,7\n3,,,,,none,',
+    ],
+)
+def test_ways_to_save_one_table(read, text):
+    examples = read(text)
+    assert_array_equal(examples.values, VALUES)
+    assert examples.targets == TARGETS
+    assert (examples.slots == -1).all() and examples.images is None
+
+
+def test_json_lines_and_parquet(read, folder, load):
+    frame = pl.read_csv(CLEAN.encode()).with_columns(extra=b"\xff", more=[1, 2])
+    with (folder / "data.parquet").open("wb") as file:
+        frame.with_columns(pl.col("age").fill_null(NAN)).write_parquet(file)
+    lines = "\n\n".join(json.dumps(row) for row in frame.drop("extra").to_dicts())
+    parquet = read_table(folder / "data.parquet", load(CLINIC))
+    for examples, rows in [(parquet, [1, 2, 3]), (read(lines, name="data.jsonl"), [1, 3, 5])]:
+        assert_array_equal(examples.values, VALUES)
+        assert (examples.targets, examples.rows.tolist()) == (TARGETS, rows)
+
+
+def test_rows_are_numbered_as_in_a_spreadsheet(read):
+    examples = read('Title\n\nleft,right,target,note\n0,1,1,"two\nlines"\n\n1,1,2,\n', PAIR)
+    assert examples.rows.tolist() == [4, 6]
+
+
+def test_targets_are_spelled_as_prolog_does(read):
+    spellings = {
+        "3.0": "3",
+        "+03": "3",
+        "-0.0": "0",
+        "1e3": "1000",
+        "9" * 5000: "9" * 5000,
+        "1/3": "0.333333333333",
+        "6/3": "2",
+        "0.3333333333333333": "0.333333333333",
+        "[1, 2.0]": "[1,2]",
+        "['WIN', [0.50]]": "[win,[0.5]]",
+        "pair(1, Win)": "pair(1,win)",
+        "(1, 2)": "1,2",
+        "1 - 2": "1-2",
+        " WIN ": "win",
+        "LOSE": "lose",
+        "Lose": "Lose",
+        "Tie": "Tie",
+        "tie": "tie",
+        "TRUE": "true",
+        "None": "none",
+        "Other": "other",
+        "other": "other",
+        "Paris": "Paris",
+    }
+    table = "age,colour,dose,target\n" + "".join(f'1,red,1,"{text}"\n' for text in spellings)
+    assert read(table).targets == list(spellings.values())
+
+
+def test_json_numbers_stay_exact(read):
+    targets = [10**100 + 1, 3.0, [1, 2], True, "7", None]
+    lines = "\n".join(json.dumps({"left": 0, "right": "1", "target": y}) for y in targets)
+    examples = read(lines, PAIR, "data.jsonl")
+    assert examples.targets == [str(10**100 + 1), "3", "[1,2]", "true", "7", None]
+
+
+@pytest.mark.parametrize(
+    ("separator", "texts", "numbers"),
+    [
+        (",", ["1.234", "-2e3", str(2**53)], [1.234, -2000, 2**53]),
+        (",", ["1,234.5", "1,234", "\u22121"], [1234.5, 1234, -1]),
+        (";", ["1.234", "0.5"], [1.234, 0.5]),
+        (";", ["1.234", "0,5", "1,234", "1 234,5"], [1234, 0.5, 1.234, 1234.5]),
+    ],
+)
+def test_a_column_shows_which_mark_is_its_decimal_point(read, separator, texts, numbers):
+    rows = [["age", "colour", "dose", "target"], *([f'"{n}"', "red", "1", "win"] for n in texts)]
+    assert read("\n".join(map(separator.join, rows))).values[:, 0].tolist() == numbers
+
+
+def test_values_that_look_empty_or_alike(read):
+    rules = "symbol(a, ['NA', null, true, x, 'X', ab, 'Ab']). symbol('A', [1]). target(1)."
+    examples = read("a,A,target\nNA,1,1\nNULL,,1\nTRUE,,1\nx,,1\nX,,1\nnan,,1\n", rules)
+    assert_array_equal(examples.values[:, 0], [0, 1, 2, 3, 4, NAN])
+    with pytest.raises(DataError, match="row 2, column a: 'AB' may mean Ab or ab"):
+        read("a,A,target\nAB,1,1\n", rules)
+
+
+def test_the_target_is_optional_for_prediction(read):
+    assert read("left,right\n1,2\n", PAIR, need_target=False).targets == [None]
+
+
+def test_images_values_and_true_readings(read):
+    examples = read(
+        "left,Left Label,right,target\n图/1.png,2,图\\2.png,3\n1,,./图/1.png,2\n,1,0,\n", PAIR
+    )
+    assert greys(examples) == [[10, 20], [-1, 10], [-1, -1]]
+    assert_array_equal(examples.values, [[2, NAN], [1, NAN], [NAN, 0]])
+    assert len(examples.images) == 2
+
+
+def test_duplicates_and_named_groups_stay_together(read):
+    rows = ["图/0.png,图/1.png,1,", "图/0.png,图/1.png,1,ann", "图/1.png,图/0.png,1,Ann"]
+    rows += ["图/2.png,图/1.png,1,", "0,0,0,", "0,0,0,"]
+
+    def first_of_each_group(header):
+        groups = read("\n".join([header, *rows]), PAIR).groups.tolist()
+        return [groups.index(group) for group in groups]
+
+    assert first_of_each_group("left,right,target,note") == [0, 0, 2, 3, 4, 5]
+    assert first_of_each_group("left,right,target,group") == [0, 0, 0, 3, 4, 5]
+
+
+def test_a_symbol_may_be_called_group(read):
+    examples = read("group,target\na,1\na,1\n", "symbol(group, [a]). target(1).")
+    assert len(set(examples.groups)) == 2
+
+
+def test_a_board_is_cut_row_by_row(read, folder):
+    board = np.arange(6, dtype=np.uint8).reshape(2, 3).repeat(9, 0).repeat(7, 1)
+    Image.fromarray(board).save(folder / "board.png")
+    table = "cell,cell(2)_label,target\nboard.png,o,win\n,,win\n"
+    examples = read(table, BOARD, grid=(2, 3))
+    assert greys(examples) == [[0, 1, 2, 3, 4, 5], [-1] * 6]
+    assert_array_equal(examples.values[0], [NAN, 1, NAN, NAN, NAN, NAN])
+    with pytest.raises(DataError, match=r"no grid is given.*--grid 2x3"):
+        read(table, BOARD)
+    with pytest.raises(DataError, match="6 symbols, but a grid of 3x3 does not fit"):
+        read(table, BOARD, grid=(3, 3))
+    with pytest.raises(DataError, match=r"row 2.*head the column cell\(2\)_label"):
+        read(table.replace("_label", ""), BOARD, grid=(2, 3))
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "no examples"),
+        ("age,colour,dose,target\n\n", "no examples"),
+        (CLEAN.replace("colour", "color"), r"no column for colour \(is it 'color'\?\)"),
+        (CLEAN.replace("target", "y"), "no column for target. Its columns are 'age', "),
+        ("age,colour,dose,Dose,target\n1,red,1,2,win", "'dose' and 'Dose' are duplicates"),
+        (CLEAN.encode("gbk"), "row 3: this is not UTF-8"),
+        (CLEAN.encode("utf-16"), "not UTF-8"),
+        (CLEAN + "1,red,win\n", "row 5: this row has 3 cells and the header has 4"),
+        (CLEAN + "1,5,red,1,win\n", "row 5: this row has 5 cells"),
+        (CLEAN + '1,"red,1,win\n1,red,1,win\n', "row 5: a double quote"),
+        (CLEAN + "1,pink,1,win\n", r"row 5, column colour: 'pink' is not .*\(red, 蓝色, none\)"),
+        (CLEAN + "1,图/9.png,1,win\n", "row 5, column colour: '图/9.png' is missing"),
+        (CLEAN + "old,red,1,win\n", "row 5, column age: 'old' is not a finite number"),
+        (CLEAN + "inf,red,1,win\n", "'inf' is not a finite number"),
+        (CLEAN + f"{2**53 + 1},red,1,win\n", "row 5, column age: .* too large"),
+        (CLEAN + "1,red,1,TIE\n", "row 5, column target: 'TIE' may mean Tie or tie"),
+        (CLEAN + "1,red,1,1.23457E+20\n", "rounded by a spreadsheet"),
+        (CLEAN + '1,red,1,"1,5"\n', r"write 1.5, or \(1,5\)"),
+        ('age,colour,dose,target\n"1,234",red,1,win', "'1,234' may mean 1234 or 1.234"),
+        ("age;colour;dose;target\n1.234;red;1;win", "'1.234' may mean 1234 or 1.234"),
+    ],
+)
+def test_faults_are_named(read, content, message):
+    with pytest.raises(DataError, match=r"data\.csv.*" + message):
+        read(content)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.jsonl", '{"age": 1}\n{"age": ', "row 2: each line must be one JSON object"),
+        ("a.jsonl", "[1]", "row 1: each line must be one JSON object"),
+        ("a.jsonl", '{"age": 1, "age": 2}', "'age' is there twice"),
+        ("a.jsonl", "", "no examples"),
+        ("a.parquet", CLEAN, "cannot be read as a table"),
+        ("a.xlsx", "PK", "save this as CSV"),
+    ],
+)
+def test_faults_in_other_formats(read, name, content, message):
+    with pytest.raises(DataError, match=message):
+        read(content, name=name)
+
+
+def test_a_missing_table(load):
+    with pytest.raises(DataError, match=r"nowhere\.csv: No such file"):
+        read_table(Path("nowhere.csv"), load(PAIR))
+
+
+def test_a_broken_image_is_traced_to_its_cell(read, folder):
+    (folder / "bad.png").write_text("not an image")
+    examples = read("left,right,target\n0,图/0.png,0\n0,,0\n1,bad.png,1\n", PAIR)
+    with pytest.raises(DataError, match=r"data\.csv, row 4, column right: .*bad\.png is not a PNG"):
+        examples.images.format(28)
+
+
+def test_tables_need_no_torch():
+    code = "import sys, abl.data.tables; sys.exit('torch' in sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True)
