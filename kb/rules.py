@@ -7,9 +7,10 @@ import os
 import re
 import threading
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from abl.kb.bridge import Bridge, Stopped, quoted
 from abl.kb.errors import RuleError
@@ -61,6 +62,13 @@ class Clause:
     digest: str
 
 
+class Parts(NamedTuple):
+    """The shape of a label that the rules derive one part at a time."""
+
+    kind: Literal["digits", "items"]
+    size: int
+
+
 class Leaf(NamedTuple):
     """What a goal does once it has read all it needs."""
 
@@ -100,6 +108,8 @@ class Rules:
         """The text of its `module` directive, and of the `header` that loads our operator."""
         self.words = frozenset[str](summary["words"])
         """Its atoms and strings, by which a table's spelling of a label is recognised."""
+        self.parts = Parts(*summary["parts"]) if summary["parts"] else None
+        self.tabled: bool = summary["tabled"]
         self.reads_target: bool = summary["reads_target"]
         self.digest = hashlib.sha256(f"{self._digest} {summary['version']}".encode()).hexdigest()
         """Changes with all that decides the answers; not with weights, comments or layout."""
@@ -158,8 +168,12 @@ class Rules:
                 place = self.place(suspects[0].file, suspects[0].line)
                 raise RuleError(f"{place}: this rule {stopped}") from None
         if "fault" in reply:
-            raise RuleError(self._describe(reply))
+            raise RuleError(self.describe(reply))
         return reply
+
+    def exclusively(self) -> AbstractContextManager[bool]:
+        """Keeps other threads away during requests that depend on one another."""
+        return self._lock
 
     def close(self) -> None:
         """Stop the engine. It starts again if it is needed."""
@@ -188,7 +202,8 @@ class Rules:
         fields = {"span": span, "text": text, "thresholds": dict(entry["thresholds"])}
         return Clause(**{**entry, **fields})
 
-    def _describe(self, fault: dict[str, Any]) -> str:
+    def describe(self, fault: dict[str, Any]) -> str:
+        """The message for a fault that Prolog reported."""
         known = [
             f"{self.symbols[variable - 1].name} = {value}"
             for variable, value in fault.get("known", [])

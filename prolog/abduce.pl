@@ -1,4 +1,4 @@
-:- module(abduce, [branch/4, label_text/2]).
+:- module(abduce, [branch/4, assign/3, outcome/4, need/1, label_text/2]).
 
 /** <module> Grounding unmodified Prolog
 
@@ -21,20 +21,27 @@ value in its domain, from 0, or the value itself for a `number` symbol.
 
 %!  value(+Variable, ?Value) is semidet.
 %
-%   The body of every symbol and switch. The need is stored as well as
-%   thrown, because a rule may catch everything.
+%   The body of every symbol and switch.
 
 value(Variable, Value) :-
     b_getval(abl_world, World),
     arg(Variable, World, Known),
     (   nonvar(Known)
     ->  Value = Known
-    ;   (   nb_getval(abl_need, 0)
-        ->  nb_setval(abl_need, Variable)
-        ;   true
-        ),
-        throw(abl_need)
+    ;   need(Variable)
     ).
+
+%!  need(+Variable)
+%
+%   End this run. The need is stored as well as thrown, because a rule may
+%   catch everything.
+
+need(Variable) :-
+    (   nb_getval(abl_need, 0)
+    ->  nb_setval(abl_need, Variable)
+    ;   true
+    ),
+    throw(abl_need).
 
 note_cut :-
     nb_setval(abl_cut, true).
@@ -46,12 +53,16 @@ note_cut :-
 %   `need(Variable)` or `answers(Cut, Answers)`, where Cut tells whether a
 %   target clause passed a cut.
 
-branch(Program, Goal, Fork, Outcomes) :-
-    Program = program(_, Domains, _),
+branch(program(Module, Domains, Tabled), Goal, Fork, Outcomes) :-
     functor(Domains, _, Count),
     functor(World, world, Count),
     findall(Outcome,
-            ( child(Fork, Domains, World), outcome(Program, Goal, World, Outcome) ),
+            ( child(Fork, Domains, World),
+              (   Tabled == true
+              ->  abolish_module_tables(Module)
+              ;   true
+              ),
+              outcome(Module, Goal, World, Outcome) ),
             Outcomes).
 
 child(root, _, _).
@@ -59,6 +70,10 @@ child(fork(Path, Variable, Codes), Domains, World) :-
     maplist(assign(Domains, World), Path),
     member(Code, Codes),
     assign(Domains, World, Variable-Code).
+
+%!  assign(+Domains, +World, +Step) is det.
+%
+%   Make one step of a path known in World.
 
 assign(Domains, World, Variable-Code) :-
     arg(Variable, Domains, Domain),
@@ -69,11 +84,9 @@ assign(Domains, World, Variable-Code) :-
     ),
     arg(Variable, World, Value).
 
-outcome(program(Module, _, Tabled), goal(Place, Template, Call), World, Outcome) :-
-    (   Tabled == true
-    ->  abolish_module_tables(Module)
-    ;   true
-    ),
+%!  outcome(+Module, +Goal, +World, -Outcome) is det.
+
+outcome(Module, goal(Place, Template, Call), World, Outcome) :-
     b_setval(abl_world, World),
     nb_setval(abl_need, 0),
     nb_setval(abl_cut, false),

@@ -9,9 +9,11 @@ A process holds one program.
 
 :- use_module(library(apply)).
 :- use_module(library(lists)).
+:- use_module(library(pairs)).
 :- use_module(library(http/json)).
 :- use_module(abduce).
 :- use_module(program).
+:- use_module(sharing).
 
 :- set_prolog_flag(debug_on_error, false).
 :- set_prolog_flag(stack_limit, 536_870_912).
@@ -32,18 +34,51 @@ reply(branch(Name, Forks), _{forks: Done, codes: Packed, leaves: Leaves}) :-
     program_goal(Program, Name, Goal),
     get_time(Now),
     Deadline is Now + 0.5,
-    branch_until(Forks, Deadline, Program, Goal, Nested),
+    until(Forks, Deadline, branch(Program, Goal), Nested),
     length(Nested, Done),
     append(Nested, Outcomes),
     packed(Outcomes, Packed, Leaves).
+reply(share, Roots) :-
+    nb_getval(abl_program, Program),
+    start_sharing(Program, Roots).
+reply(node(Node, Closed, Root, Forks), _{forks: Done, codes: Packed, values: Values}) :-
+    nb_getval(abl_program, Program),
+    maplist(close_node, Closed),
+    get_time(Now),
+    Deadline is Now + 0.5,
+    until(Forks, Deadline, node_fork(Program, Node), Results),
+    length(Results, Done),
+    pairs_keys_values(Results, NestedCodes, NestedNew),
+    append(NestedCodes, Codes),
+    append(NestedNew, New),
+    with_output_to(string(Packed), write(Codes)),
+    (   Root == true
+    ->  maplist(leaf, New, Values)
+    ;   length(New, Values)
+    ).
+reply(worlds(Nodes, Worlds), _{worlds: Results}) :-
+    nb_getval(abl_program, Program),
+    get_time(Now),
+    Deadline is Now + 0.5,
+    until(Worlds, Deadline, world_leaves(Program, Nodes), Results).
+
+node_fork(Program, Node, Fork, Codes-New) :-
+    shared_branch(Program, Node, Fork, Codes, New).
+
+world_leaves(Program, Nodes, Codes, Leaves) :-
+    world_outcomes(Program, Nodes, Codes, Outcomes),
+    findall([Position, Leaf],
+            ( nth0(Position, Outcomes, Outcome), Outcome \== answers(false, []),
+              leaf(Outcome, Leaf) ),
+            Leaves).
 
 %   Replying early and often lets Python tell a long job from an endless one.
-branch_until([], _, _, _, []).
-branch_until([Fork|Forks], Deadline, Program, Goal, [Outcomes|Rest]) :-
-    branch(Program, Goal, Fork, Outcomes),
+until([], _, _, []).
+until([Job|Jobs], Deadline, Goal, [Result|Rest]) :-
+    call(Goal, Job, Result),
     get_time(Now),
     (   Now < Deadline
-    ->  branch_until(Forks, Deadline, Program, Goal, Rest)
+    ->  until(Jobs, Deadline, Goal, Rest)
     ;   Rest = []
     ).
 
@@ -67,6 +102,8 @@ code(Trie, Answers, Position) :-
 
 leaf(answers(Cut, Labels), [Cut|Texts]) :-
     maplist(label_text, Labels, Texts).
+leaf(fault(Place, Message, World), Reply) :-
+    fault_reply(fault(Place, Message, World), Reply).
 
 fault_reply(fault(Place, Message), Reply) :-
     !,

@@ -11,8 +11,10 @@ also stored by itself, as `'$target'(Number, Label)`.
 :- use_module(library(lists)).
 :- use_module(library(occurs)).
 :- use_module(abduce).
+:- use_module(clauses).
 :- use_module(faults).
 :- use_module(reader).
+:- use_module(sharing).
 :- use_module(thresholds).
 :- use_module(vetting).
 
@@ -26,20 +28,22 @@ load_program(Text, File, Trust, program(Module, Domains, Tabled), Summary) :-
     gensym(rules, Module),
     set_module(Module:base(system)),
     dynamic([ Module:symbol/2, Module:default_target/1, Module:inconsistent/0, Module:target/1,
-              Module:symbol_network/2, Module:'$target'/2, Module:'$place'/2 ]),
+              Module:symbol_network/2, Module:target_parts/1, Module:'$target'/2,
+              Module:'$place'/2, Module:'$parts'/2 ]),
     read_rules(Text, File, Module, Trust, Items, Included),
     include(subsumes_term(clause(_, _, _)), Items, Clauses),
-    truth(memberchk(directive(_, table(_)), Items), Tabled),
     foldl(install(Module), Clauses, 1, _),
     symbols(Module, Trust, Clauses, Symbols),
     foldl(install_symbol(Module, Clauses), Symbols, 1, FirstSwitch),
     install_switches(Module, Clauses, FirstSwitch, Switches),
+    install_parts(Module, Clauses, Parts),
     vet(Module, Trust, Clauses),
+    install_sharing(Module, Items, Tabled),
     maplist(domain, Symbols, SymbolDomains),
     append(SymbolDomains, Switches, AllDomains),
     compound_name_arguments(Domains, domains, AllDomains),
     summary(Module, Trust, Items, Clauses, Symbols, Partial),
-    Summary = Partial.put(included, Included).
+    Summary = Partial.put(_{included: Included, parts: Parts, tabled: Tabled}).
 
 %!  program_goal(+Program, +Name, -Goal) is det.
 %
@@ -56,30 +60,6 @@ program_goal(program(Module, _, _), Name, goal(Place, Label, Call)) :-
     ->  Call = target(Label)
     ;   Call = '$target'(Name, Label)
     ).
-
-truth(Goal, Truth) :-
-    (   \+ Goal
-    ->  Truth = false
-    ;   Truth = true
-    ).
-
-head((Head :- _), Head).
-head((Guarded => _), Head) :-
-    (   nonvar(Guarded), Guarded = (Head, _)
-    ->  true
-    ;   Head = Guarded
-    ).
-
-body((_ :- Body), Body).
-body((Guarded => Body), All) :-
-    (   Guarded = (_, Guard)
-    ->  All = (Guard, Body)
-    ;   All = Body
-    ).
-
-defines(clause(_, Clause, _), Name/Arity) :-
-    head(Clause, Head),
-    functor(Head, Name, Arity).
 
 		 /*******************************
 		 *           CLAUSES            *
@@ -100,16 +80,6 @@ install(Module, Item, Number, Next) :-
     ;   true
     ).
 
-switched(trusted, clause(_, Clause, _), _, Clause).
-switched(weight(_, _), Item, Number, (Head :- '$switch'(Number), Body)) :-
-    Item = clause(Place, Clause, _),
-    (   Clause = (Head :- Body),
-        \+ ( defines(Item, Defined),
-             memberchk(Defined, [symbol/2, default_target/1, symbol_network/2]) )
-    ->  true
-    ;   fault(Place, "a declaration or a => rule cannot carry a weight", [])
-    ).
-
 install_target(Module, Place, Clause, Number) :-
     (   Clause = (target(Label) :- Body)
     ->  noting_cuts(Body, Noting),
@@ -118,15 +88,6 @@ install_target(Module, Place, Clause, Number) :-
     ;   fault(Place, "write target/1 with :- and not with =>", [])
     ).
 
-%   Only a cut that reaches the clause can keep later clauses from running.
-noting_cuts(Goal, Goal) :- var(Goal), !.
-noting_cuts(!, (!, abduce:note_cut)) :- !.
-noting_cuts((A, B), (X, Y)) :- !, noting_cuts(A, X), noting_cuts(B, Y).
-noting_cuts((A ; B), (X ; Y)) :- !, noting_cuts(A, X), noting_cuts(B, Y).
-noting_cuts((If -> A), (If -> X)) :- !, noting_cuts(A, X).
-noting_cuts((If *-> A), (If *-> X)) :- !, noting_cuts(A, X).
-noting_cuts(Goal, Goal).
-
 install_switches(Module, Clauses, First, Domains) :-
     findall(Number, nth1(Number, Clauses, clause(_, _, weight(_, _))), Numbers),
     forall(nth0(Offset, Numbers, Number),
@@ -134,11 +95,38 @@ install_switches(Module, Clauses, First, Domains) :-
              assertz(Module:('$switch'(Number) :- abduce:value(Variable, on))) )),
     findall(values(off, on), member(_, Numbers), Domains).
 
+%   `'$parts'(First, Last)` numbers the parts of a label that has them.
+install_parts(Module, Clauses, Parts) :-
+    findall(Fact, ( member(Fact, Clauses), defines(Fact, target_parts/1) ), Declarations),
+    (   Declarations = [clause(Place, _, _)|_]
+    ->  symbol_limit(Limit),
+        (   Declarations = [clause(_, (target_parts(Shape) :- true), _)],
+            ground(Shape),
+            memberchk(Shape-First, [digits(Count)-0, items(Count)-1]),
+            integer(Count), between(1, Limit, Count)
+        ->  true
+        ;   fault(Place, "write one fact target_parts(digits(N)) or target_parts(items(N)), \c
+                          with N from 1 to ~D", [Limit])
+        ),
+        forall(( member(Item, Clauses), Item = clause(At, Clause, _),
+                 ( defines(Item, target/1) ; defines(Item, target/2), Clause = (_ => _) ) ),
+               fault(At, "with target_parts/1, write target(Part, Value) :- Body", [])),
+        Last is First + Count - 1,
+        assertz(Module:'$parts'(First, Last)),
+        dynamic(Module:target/2),
+        Shape =.. Parts
+    ;   Parts = null
+    ).
+
 %   One walk of the whole file is quick. Only if it finds a fault is each
 %   clause walked alone, first with the file's own predicates set aside, so
 %   that the blame falls where the fault is written.
 vet(Module, Trust, Clauses) :-
-    Entries = (target(_), inconsistent, default_target(_), symbol_network(_, _)),
+    (   Module:'$parts'(_, _)
+    ->  Target = target(_, _)
+    ;   Target = target(_)
+    ),
+    Entries = (Target, inconsistent, default_target(_), symbol_network(_, _)),
     findall(Body, ( member(clause(_, Clause, _), Clauses), body(Clause, Body) ), Bodies),
     catch(vet_body(nowhere, Module, Trust, (Entries, ground(Bodies))), fault(_, Message), true),
     (   var(Message)
@@ -272,7 +260,7 @@ symbol_summary(Module, symbol(Name, Values, Place), Summary) :-
 clause_summary(Trust, Index, Symbols, Number, Item, Summary) :-
     Item = clause(File:Line, Clause, Weighted),
     defines(Item, Name/Arity),
-    once(( Weighted = weight(_, _) ; memberchk(Name/Arity, [target/1, inconsistent/0])
+    once(( Weighted = weight(_, _) ; memberchk(Name/Arity, [target/1, target/2, inconsistent/0])
          ; stray(Symbols, Clause, _) )),
     predicate_text(Item, Predicate),
     (   Weighted = weight(Weight, Span)
