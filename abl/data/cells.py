@@ -18,6 +18,7 @@ from abl.kb.arrays import Floats, Ints
 
 _IMAGE = re.compile(r".*\.(png|jpe?g|bmp|gif|tiff?|webp|p[bgp]m)", re.I)
 _ROUNDED = re.compile(r"-?[0-9]([.,][0-9]{1,5})?E\+(1[1-9]|[2-9][0-9]|[0-9]{3})")
+_ACCOUNTANTS = re.compile(r"\([0-9.]+\)|[0-9.]+-")
 _PAIR = re.compile(r"-?[0-9]+,[0-9]+")
 
 
@@ -92,7 +93,9 @@ def labels(column: Column, vocabulary: Vocabulary) -> list[str | None]:
     for text in (text for text in texts if text not in vocabulary.words):
         if _ROUNDED.fullmatch(text):
             raise column.error(text, "looks rounded by a spreadsheet; write out all its digits")
-        if column.separator in (None, ",") and _PAIR.fullmatch(text) and text[-4:-3] != ",":
+        if _ACCOUNTANTS.fullmatch(text):
+            raise column.error(text, f"is unclear: if it is negative, write -{text.strip('()-')}")
+        if not column.continental and _PAIR.fullmatch(text) and text[-4:-3] != ",":
             raise column.error(text, f"is unclear: write {text.replace(',', '.')}, or ({text})")
     spelled = _spellings(column, [t for t in texts if not vocabulary.means_nothing(t)], vocabulary)
     merged = {folded(label): label for label in sorted(spelled.values())}  # Lower case wins.
@@ -123,6 +126,6 @@ def _spellings(column: Column, texts: Sequence[str], vocabulary: Vocabulary) -> 
     return spelled
 
 
-def _first_cells(codes: Ints, count: int) -> list[int]:
+def _first_cells(codes: Ints, count: int) -> Ints:
     """Where each code first stands, given that they are numbered in order of appearance."""
-    return np.searchsorted(np.maximum.accumulate(codes), np.arange(count)).tolist()
+    return np.searchsorted(np.maximum.accumulate(codes), np.arange(count))

@@ -40,7 +40,7 @@ class ImageArray:
             if format.size != array.shape[-1]:
                 planes = array.reshape(-1, *array.shape[2:])
                 resized = [Image.fromarray(plane).resize((format.size,) * 2) for plane in planes]
-                array = np.stack(resized).reshape(*array.shape[:2], format.size, format.size)
+                array = np.array(resized).reshape(*array.shape[:2], format.size, format.size)
             if format.channels != array.shape[1]:
                 array = array.max(1, keepdims=True).repeat(format.channels, 1)
             self._pixels[format] = array
@@ -118,7 +118,7 @@ def _prepare(file: ImageFile, format: ImageFormat) -> Pixels:
         squares = [ink.centred(marks[y0:y1, x0:x1], format.size) for x0, y0, x1, y1 in boxes]
         return ink.stretched(np.stack(squares)).round().astype(np.uint8)
     image = image.convert("L") if format.channels == 1 else image
-    parts = [np.atleast_3d(image.crop(box).resize((format.size,) * 2)) for box in boxes]
+    parts = [np.atleast_3d(np.array(image.crop(box).resize((format.size,) * 2))) for box in boxes]
     return np.stack(parts).transpose(0, 3, 1, 2)
 
 

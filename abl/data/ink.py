@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 from PIL import Image, ImageFilter
 
-from abl.kb.arrays import Floats
+from abl.kb.arrays import Bools, Floats
 
 MARGIN = 1 / 14
 """The share of the side that is kept clear of ink, so that a mild shift cuts nothing off."""
@@ -49,14 +49,14 @@ class Page:
         change = self.picture - self.background
         strength = np.abs(change).max(2, keepdims=True)
         tinted = strength + change - change.max(2, keepdims=True)
-        return np.maximum(tinted - min(3 * self.grain, 2 * FAINT), 0)
+        return np.asarray(tinted - min(3 * self.grain, 2 * FAINT)).clip(min=0)
 
     @cached_property
     def contrast(self) -> float:
         return float(self.marks.max())
 
     @cached_property
-    def strokes(self) -> np.ndarray:
+    def strokes(self) -> Bools:
         """[row, column]: whether there is ink."""
         return np.asarray(self.marks.max(2) > max(FAINT, self.contrast / 3))
 
@@ -108,7 +108,7 @@ def centred(marks: Floats, size: int) -> Floats:
     square = np.zeros((channels, side, side), np.float32)
     square[:, top : top + height, left : left + width] = marks.transpose(2, 0, 1)
     bilinear = Image.Resampling.BILINEAR
-    return np.stack([Image.fromarray(plane).resize((size, size), bilinear) for plane in square])
+    return np.array([Image.fromarray(plane).resize((size, size), bilinear) for plane in square])
 
 
 def stretched(marks: Floats) -> Floats:

@@ -17,7 +17,7 @@ def numbers(column: Column, vocabulary: Vocabulary) -> Floats:
     cells, floats = column.cells, column.cells.cast(pl.Float64, strict=False)
     odd = cells.filter(~floats.is_finite().fill_null(False)).drop_nulls().unique()
     blanks = [text for text in odd if vocabulary.means_nothing(text)]
-    if len(blanks) < len(odd) or column.separator == ";":
+    if len(blanks) < len(odd) or column.continental:
         cells = with_points(column, cells)
         floats = cells.cast(pl.Float64, strict=False)
     wrong = column.cells.filter(~floats.is_finite().fill_null(False)).drop_nulls()
@@ -32,22 +32,22 @@ def numbers(column: Column, vocabulary: Vocabulary) -> Floats:
 def with_points(column: Column, texts: pl.Series) -> pl.Series:
     """Some of a column's texts, with the numbers among them ungrouped and with decimal points.
 
-    What 1,234 means is decided by the other numbers, and so is 1.234 in a file with semicolons.
+    What 1,234 means is decided by the other numbers, and so is 1.234 in a `continental` file.
     """
     clean = texts.str.normalize("NFKC").str.replace("^\u2212", "-")
     point = clean.str.contains(_pattern(point=".", group=","))
     comma = clean.str.contains(_pattern(point=",", group="."))
     has_points, has_commas = (point & ~comma).any(), (comma & ~point).any()
     unclear = point & comma & clean.str.contains("[.,]")
-    if not has_commas and column.separator != ";":
+    if not has_commas and not column.continental:
         unclear &= clean.str.contains(",", literal=True)
     if has_points == has_commas and unclear.any():
         text = texts.filter(unclear)[0]
-        whole = text.replace(",", "").replace(".", "")
+        whole, fraction = text.replace(",", "").replace(".", ""), text.replace(",", ".")
         raise column.error(
             text,
-            f"may mean {whole} or {text.replace(',', '.')}. Write {whole}, or, for the fraction, "
-            f"{text.replace(',', '.')}0.",
+            f"may mean {whole} or {fraction}. Leave out thousands separators; or, if this is a "
+            f"fraction, write {fraction}0 here to settle it for the whole column.",
         )
     by_comma = comma & (~point | (has_commas and not has_points))
     return pl.select(

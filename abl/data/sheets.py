@@ -28,8 +28,8 @@ class Column:
     cells: pl.Series
     """Text without surrounding spaces, or null."""
     rows: Ints
-    separator: str | None
-    """What separates the file's cells, if it is of that kind."""
+    continental: bool
+    """Whether the file has semicolons or tabs, as files do where 1,5 is written for 1.5."""
 
     def place(self, index: int) -> str:
         return f"{self.path}, row {self.rows[index]}, column {self.name}"
@@ -37,7 +37,7 @@ class Column:
     def error(self, text: str, complaint: str) -> DataError:
         """A complaint about the first cell that holds this text."""
         shown = text if len(text) <= 200 else f"{text[:200]}..."
-        return DataError(f"{self.place((self.cells == text).arg_true()[0])}: '{shown}' {complaint}")
+        return DataError(f"{self.place((self.cells == text).arg_true()[0])}: {shown!r} {complaint}")
 
     def distinct(self) -> tuple[list[str], Ints]:
         """Its texts in order of appearance, and each cell's position among them, or -1."""
@@ -51,7 +51,7 @@ class Column:
 
 def read_columns(path: Path, expected: Callable[[str], bool]) -> list[Column]:
     """The header is the row with the most `expected` names. Empty rows are left out."""
-    suffix, separator, first = path.suffix.lower(), None, 1
+    suffix, separator, first = path.suffix.lower(), ",", 1
     if suffix in OTHER_FORMATS:
         raise DataError(f"{path}: save this as CSV, TSV, JSON Lines or Parquet; not as {suffix}")
     try:
@@ -71,7 +71,7 @@ def read_columns(path: Path, expected: Callable[[str], bool]) -> list[Column]:
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise DataError(f"{path}, row {line}: this is not UTF-8 text; save it as UTF-8") from None
-    except (csv.Error, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+    except (UnicodeError, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         reason = str(error).partition("\n")[0]
         raise DataError(f"{path}: this cannot be read as a table ({reason})") from None
     frame = frame.select(pl.all().str.strip_chars())
@@ -81,7 +81,7 @@ def read_columns(path: Path, expected: Callable[[str], bool]) -> list[Column]:
         raise DataError(f"{path}: there are no examples in this table")
     rows = np.flatnonzero(filled.to_numpy()) + first
     return [
-        Column(path, name.strip(), cells, rows, separator)
+        Column(path, name.strip(), cells, rows, continental=separator != ",")
         for name, cells in zip(names, frame.filter(filled), strict=True)
     ]
 
