@@ -36,6 +36,9 @@ class Targets(NamedTuple):
     """The label's share of the examples that the rules fail to account for."""
     labelled: Tensor
 
+    def take(self, examples: Tensor) -> "Targets":
+        return Targets(*(part.index_select(0, examples) for part in self))
+
 
 class AbductionLoss(nn.Module):
     """A loss over symbol logits that also learns a weight for each doubtful rule.
@@ -145,7 +148,7 @@ class AbductionLoss(nn.Module):
         sums = self.engine.abduction(stack, weights, targets.keys, self.slack)
         mass = _with_fallback(sums, self.fallback(self.leak.detach(), targets))
         with torch.no_grad():
-            _, any_left, _, explained = self._strictly(sums, targets) > self.explanation_floor
+            _, any_left, _, explained = self.strictly(sums, targets) > self.explanation_floor
             self.unexplained = (targets.labelled & ~explained).sum()
         numerator, normaliser = torch.where(any_left, mass[:2], mass[2:])
         return normaliser - numerator, normaliser > self.floor
@@ -176,7 +179,7 @@ class AbductionLoss(nn.Module):
         on, off = torch.ones_like(self.weights), torch.zeros_like(self.weights)
         derived = self.engine.abduction(masks, on, targets.keys, 0).derived
         nothing = self.engine.abduction(masks, off, targets.keys, 0).nothing
-        left, everything = self._strictly(Sums(derived, nothing), targets).exp().round()
+        left, everything = self.strictly(Sums(derived, nothing), targets).exp().round()
         return torch.where(left > 0, left, everything)
 
     def log_probabilities(self, logits: Tensor | Sequence[Tensor]) -> Tensor:
@@ -193,7 +196,7 @@ class AbductionLoss(nn.Module):
             )
         return (logits.double() + self.anything).log_softmax(-1)
 
-    def _strictly(self, sums: Sums, targets: Targets) -> Tensor:
+    def strictly(self, sums: Sums, targets: Targets) -> Tensor:
         """The mass of the explanations proper, with no allowance for wrong labels."""
         if self.default is None or self.objective == "paper":
             return sums.derived

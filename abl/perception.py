@@ -34,6 +34,7 @@ class Perception(nn.Module):
             outputs or len(rules.symbols[perceived[group[0]]].values or ()) for group in self.groups
         ]
         self.networks = nn.ModuleList(architecture.build(channels, w) for w in self.widths)
+        self.readouts = nn.ModuleList(Readout(width) for width in self.widths)
         self.by_group = constant([position for group in self.groups for position in group])
         self.in_order = constant(self.by_group.argsort())
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -56,7 +57,35 @@ class Perception(nn.Module):
                 f"the network must return a tensor [{len(flat)} images, {self.widths[group]} "
                 f"outputs], not {list(getattr(logits, 'shape', [])) or type(logits).__name__}"
             )
-        return logits.unflatten(0, images.shape[:2])
+        return self.readouts[group](logits).view(*images.shape[:2], -1)  # type: ignore[no-any-return]
+
+
+class Readout(nn.Module):
+    """A fixed affine map of a network's outputs, which the race sets and gradients do not."""
+
+    SPREAD = 2.0
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.matrix, self.shift = nn.Buffer(torch.eye(width)), nn.Buffer(torch.zeros(width))
+        self.standardising = False
+        """If set, each training batch is centred and given a fixed spread. The network then has
+        to tell images apart before the labels give it a reason to."""
+
+    def forward(self, logits: Tensor) -> Tensor:
+        if not (self.standardising and self.training):
+            return torch.addmm(self.shift, logits, self.matrix)
+        mean = logits.mean(0)
+        scale = self.SPREAD * ((logits - mean).square().mean() + 1e-8).rsqrt()
+        with torch.no_grad():
+            self.matrix.diagonal().lerp_(scale.expand_as(mean), 0.2)
+            self.shift.lerp_(-mean * scale, 0.2)
+        return (logits - mean) * scale
+
+    def rename(self, order: list[int]) -> None:
+        """What was read as value `order[v]` is read as `v` from now on."""
+        self.matrix.copy_(self.matrix[:, order])
+        self.shift.copy_(self.shift[order])
 
 
 class Jitter(nn.Module):

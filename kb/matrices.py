@@ -89,7 +89,7 @@ class Matrices:
 
 def is_flat(rules: Rules) -> bool:
     """Whether the weighted rules are a list of alternatives, which is what matrices can hold."""
-    flat = all(clause.predicate == "target/1" for clause in rules.weighted)
+    flat = not rules.parts and all(clause.predicate == "target/1" for clause in rules.weighted)
     return flat and not (rules.weighted and rules.reads_target)
 
 
@@ -118,12 +118,20 @@ def indicator_matrices(
         )
     inputs = [json.dumps(["matrices", free, known.shape]).encode(), known.astype(float).tobytes()]
     arrays = cached(rules, inputs, lambda: _ground(rules, _worlds(rules, free, known)))
+    if not known.size and not arrays["allowed"].any():
+        raise nothing_allowed(rules, "whatever values the symbols have")
     return Matrices(
         labels=tuple(json.loads(arrays["labels"].tobytes())),
         rules=len(rules.weighted),
         allowed=arrays["allowed"].reshape(len(known), -1),
         **{field.name: arrays[field.name] for field in fields(Matrices)[3:]},
     )
+
+
+def nothing_allowed(rules: Rules, where: str) -> RuleError:
+    first = rules.defining("inconsistent/0")[0]
+    place = rules.place(first.file, first.line)
+    return RuleError(f"{place}: the trusted rules allow nothing: inconsistent/0 holds {where}")
 
 
 def _width(rules: int) -> int:
@@ -143,12 +151,6 @@ def _worlds(rules: Rules, perceived: list[int], contexts: Floats) -> Worlds:
 def _ground(rules: Rules, everything: Worlds) -> Arrays:
     outcome, leaves = answers(rules, "inconsistent", everything)
     allowed = np.array([not leaf.labels for leaf in leaves])[outcome]
-    if not allowed.any():
-        first = rules.defining("inconsistent/0")[0]
-        raise RuleError(
-            f"{rules.place(first.file, first.line)}: the trusted rules allow nothing: "
-            "inconsistent/0 holds for all the values that the symbols can have here"
-        )
     numbering = np.flatnonzero(allowed)
     count, width = len(rules.weighted), _width(len(rules.weighted))
     labels = {} if rules.default is None else {rules.default: 0}
@@ -159,7 +161,7 @@ def _ground(rules: Rules, everything: Worlds) -> Arrays:
     explanations, position = distinct(np.concatenate([np.zeros(0, np.int64), *keys]))
     if len(explanations) > 4 * WORLD_LIMIT or len(explanations) * count > CELL_LIMIT:
         raise TooLarge(f"{rules.path}: {len(explanations):,} explanations are too many to store")
-    label, world = np.divmod(explanations, len(numbering))
+    label, world = np.divmod(explanations, max(1, len(numbering)))
 
     # A row for each explanation, and then one for each world: "any label".
     owner = np.concatenate([world, np.arange(len(numbering))])

@@ -1,5 +1,6 @@
 """Examples, in the one form that built-in tasks and users' tables both take."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
@@ -7,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from abl.kb.arrays import Floats, Ints
+from abl.kb.errors import DataError
 
 Pixels = NDArray[np.uint8]
 
@@ -75,11 +77,17 @@ class Examples:
             groups=self.groups[chosen],
         )
 
+    def at_rows(self, rows: Sequence[int]) -> "Examples":
+        for row in np.setdiff1d(rows, self.rows):
+            span = f"{self.rows.min()} to {self.rows.max()}"
+            raise DataError(f"row {row} holds no example; the examples are in rows {span}")
+        return self.take(np.flatnonzero(np.isin(self.rows, rows)))
+
     def split(self, share: float, seed: int) -> tuple[Ints, Ints]:
         """The positions of the examples to keep, and of about `share` of the labelled ones to
         hold out. An example that gives an image's true reading is kept if such are scarce."""
         teaching = ((self.slots >= 0) & ~np.isnan(self.values)).any(1)
-        scarce = self.groups[teaching] if teaching.mean() < 0.5 else []
+        scarce = self.groups[teaching & (teaching.mean() < 0.5)]
         groups = np.setdiff1d(self.groups[self.labelled], scarce)
         count = min(max(1, round(share * len(groups))), max(0, len(groups) - 1))
         held = np.isin(self.groups, np.random.default_rng(seed).permutation(groups)[:count])

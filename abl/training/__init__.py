@@ -1,0 +1,1 @@
+"""Training: batches, the step, and the race that escapes local optima."""

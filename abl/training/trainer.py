@@ -1,0 +1,170 @@
+"""The training loop. On a GPU, the whole step replays as one CUDA graph."""
+
+import math
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from abl.kb.arrays import Ints
+from abl.perception import Jitter
+from abl.tensorfile import within
+from abl.training.feed import Feed, as_floats
+
+WEIGHT_DECAY = 0.05
+WARM_UP_STEPS = 3
+"""Eager steps that let CUDA allocate before a graph is captured."""
+
+
+class Learner(nn.Module):
+    """A network and its loss."""
+
+    def forward(self, images: Tensor, examples: Tensor) -> Tensor:
+        """The mean loss on the examples at these positions, given their images."""
+        raise NotImplementedError
+
+    def parameter_groups(self, rate: float) -> list[dict[str, Any]]:
+        return [{"params": list(self.parameters()), "lr": rate, "weight_decay": WEIGHT_DECAY}]
+
+
+@dataclass(frozen=True)
+class Plan:
+    steps: int
+    batch_size: int
+    learning_rate: float
+    decay: float = 0.7
+    """The last share of the steps, over which the learning rate falls to nothing."""
+
+    def pace(self) -> np.ndarray:
+        """The share of the full learning rate at each step."""
+        step = np.arange(self.steps)
+        rising = np.minimum(1, (step + 1) / min(50, math.ceil(self.steps / 10)))
+        pace: np.ndarray = rising * np.minimum(1, (1 - step / self.steps) / self.decay)
+        return pace
+
+
+class Trainer:
+    """Batches, noise and learning rates depend on the seed and the step alone."""
+
+    def __init__(
+        self,
+        learner: Learner,
+        feed: Feed,
+        examples: Ints,
+        plan: Plan,
+        jitter: Jitter | None,
+        seed: int,
+    ) -> None:
+        self.learner, self.feed, self.examples, self.plan = learner, feed, examples, plan
+        self.jitter, self.seed = jitter, seed
+        self.done = 0
+        device = feed.device
+        groups = learner.parameter_groups(plan.learning_rate)
+        rates = np.outer(plan.pace(), [group["lr"] for group in groups])
+        self._schedule = torch.tensor(rates, dtype=torch.float32, device=device)
+        self._now = self._schedule[0].clone()
+        for number, group in enumerate(groups):
+            group["lr"] = self._now[number]
+        cuda = device.type == "cuda"
+        self.optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True, capturable=cuda)
+        self._batch = torch.zeros(plan.batch_size, dtype=torch.int64, device=device)
+        self._images: Tensor | None = None if feed.resident else feed.bytes(self._batch)
+        self._total = torch.zeros((), dtype=torch.float64, device=device)
+        self._graph: torch.cuda.CUDAGraph | None = None
+        self._eager_steps = WARM_UP_STEPS if cuda else math.inf
+
+    @property
+    def captured(self) -> bool:
+        return self._graph is not None
+
+    def run(self, steps: int) -> float:
+        """Take up to `steps` more steps, and return their mean loss."""
+        batches = self._batches(min(steps, self.plan.steps - self.done))
+        torch.manual_seed(int(np.random.SeedSequence([self.seed, self.done]).generate_state(1)[0]))
+        self.learner.train()
+        self._total.zero_()
+        for batch, now in zip(batches, self._schedule[self.done :], strict=False):
+            self._batch.copy_(batch)
+            self._now.copy_(now)
+            if self._images is not None:
+                self._images.copy_(self.feed.bytes(batch))
+            self._advance()
+        self.done += len(batches)
+        return self._total.item() / max(1, len(batches))
+
+    def state(self) -> dict[str, Tensor]:
+        """All that `restore` needs to go on exactly from here."""
+        moments = {
+            f"optimiser.{number}.{name}": value
+            for number, state in self.optimiser.state_dict()["state"].items()
+            for name, value in state.items()
+        }
+        weights = {f"learner.{name}": value for name, value in self.learner.state_dict().items()}
+        return {"done": torch.tensor(self.done), **weights, **moments}
+
+    def restore(self, state: dict[str, Tensor]) -> None:
+        self.done = int(state["done"])
+        self.learner.load_state_dict(within(state, "learner."))
+        parameters = [p for group in self.optimiser.param_groups for p in group["params"]]
+        for number, parameter in enumerate(parameters):
+            for name, value in within(state, f"optimiser.{number}.").items():
+                blank = (
+                    parameter.new_zeros((), dtype=torch.float32) if name == "step" else parameter
+                )
+                self.optimiser.state[parameter][name] = torch.empty_like(blank).copy_(value)
+
+    def _batches(self, steps: int) -> Tensor:
+        """The next stretch of an endless sequence of shuffled epochs."""
+        count, size = len(self.examples), self.plan.batch_size
+        first, offset = divmod(self.done * size, count)
+        epochs = range(first, first + (offset + steps * size) // count + 1)
+        order = [np.random.default_rng([self.seed, e]).permutation(self.examples) for e in epochs]
+        stretch = np.concatenate(order)[offset : offset + steps * size]
+        return torch.from_numpy(stretch.reshape(steps, size)).to(self.feed.device)
+
+    def _step(self) -> None:
+        images = as_floats(self.feed.bytes(self._batch) if self._images is None else self._images)
+        if self.jitter:
+            images = self.jitter(images, images.new_empty(*images.shape[:2], 6).uniform_(-1, 1))
+        self.optimiser.zero_grad()
+        loss = self.learner(images, self._batch)
+        loss.backward()
+        self.optimiser.step()
+        self._total += loss.detach()
+
+    def _advance(self) -> None:
+        if self._eager_steps == math.inf:
+            self._step()
+        elif self._eager_steps > 0:
+            with _watching_for_waits() as waits:
+                self._step()
+            first = self._eager_steps == WARM_UP_STEPS  # It may wait to set things up.
+            self._eager_steps = math.inf if waits and not first else self._eager_steps - 1
+        else:
+            if self._graph is None:
+                self._graph = torch.cuda.CUDAGraph()
+                with torch.cuda.graph(self._graph):
+                    self._step()
+            self._graph.replay()
+
+
+@contextmanager
+def _watching_for_waits() -> Iterator[list[warnings.WarningMessage]]:
+    """Run on a side stream, as a capture will. A step that waits for the GPU, say to branch on
+    a value, cannot be captured; the list then gets an entry."""
+    waits: list[warnings.WarningMessage] = []
+    side, main = torch.cuda.Stream(), torch.cuda.current_stream()  # type: ignore[no-untyped-call]
+    side.wait_stream(main)
+    with warnings.catch_warnings(record=True, action="always") as seen, torch.cuda.stream(side):
+        torch.cuda.set_sync_debug_mode("warn")
+        try:
+            yield waits
+        finally:
+            torch.cuda.set_sync_debug_mode("default")
+    main.wait_stream(side)
+    waits += [warning for warning in seen if "called a synchronizing" in str(warning.message)]
