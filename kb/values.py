@@ -1,7 +1,11 @@
 """How labels and symbol values are spelled outside Prolog."""
 
+import math
+from collections.abc import Iterable
 from fractions import Fraction
 from numbers import Integral, Real
+
+from abl.kb.rules import Rules
 
 
 def label_text(label: object) -> str:
@@ -15,3 +19,12 @@ def label_text(label: object) -> str:
     if isinstance(label, list | tuple):
         return f"[{','.join(map(label_text, label))}]"
     return str(label)
+
+
+def spelled(rules: Rules, values: Iterable[float]) -> dict[str, str]:
+    """Symbols by name, from their positions in their domains or their numbers. NaN is left out."""
+    return {
+        symbol.name: symbol.values[int(value)] if symbol.values else label_text(value)
+        for symbol, value in zip(rules.symbols, values, strict=True)
+        if not math.isnan(value)
+    }

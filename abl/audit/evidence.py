@@ -1,0 +1,154 @@
+"""Each rule's record on the examples, as the network reads them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from scipy.sparse import csr_array, vstack
+from torch import Tensor
+
+from abl.audit.refit import refit
+from abl.audit.verdicts import MIN_SUPPORT, THRESHOLD, Record, weigh
+from abl.data.examples import Examples
+from abl.kb.arrays import Bools, Floats, Ints
+from abl.kb.export import Verdict
+from abl.kb.matrices import is_flat, nothing_allowed
+from abl.kb.rules import Rules
+from abl.kb.values import spelled
+from abl.loss import AbductionLoss
+from abl.runs import CounterExample, Finding
+
+COUNTER_EXAMPLES = 3
+UNLIKELY = 0.05
+"""An example is unexplained if the kept rules give its label less probability than this."""
+
+
+@dataclass(frozen=True)
+class Audit:
+    findings: list[Finding]
+    leak: float
+    unexplained: list[int]
+    """The rows that no kept rule explains."""
+    impossible: list[int]
+    """Those among them that the trusted rules do not allow at all."""
+
+
+class Auditor:
+    """`log_p` holds all of `examples`, of which the labelled ones in `chosen` are heard."""
+
+    def __init__(
+        self, rules: Rules, loss: AbductionLoss, examples: Examples, log_p: Tensor, chosen: Ints
+    ) -> None:
+        self.rules, self.loss, self.examples, self.log_p = rules, loss, examples, log_p
+        self.chunks = loss.engine.chunks(chosen)
+        self.order = np.concatenate(self.chunks)
+        self.labels = [[examples.targets[index] or "" for index in c.tolist()] for c in self.chunks]
+        self.batches = [
+            (log_p[chunk], loss.encode(labels, chunk))
+            for chunk, labels in zip(self.chunks, self.labels, strict=True)
+        ]
+
+    def audit(self, watch: Callable[[Tensor, float], None]) -> Audit:
+        """Under the paper's objective, the weights stay as training left them."""
+        loss, count = self.loss, len(self.rules.weighted)
+        if not (possible := self._allowed(np.zeros(count, bool)) > loss.floor).any():
+            raise nothing_allowed(self.rules, "for every example")
+        loss.equation_3()
+        if loss.objective == "safe":
+            fitted, leak = refit(loss, self.batches, self.rules.starting_weights, watch)
+            loss.weights.data.copy_(fitted)
+            loss.leak.fill_(leak)
+        weights = loss.weights.detach().cpu().numpy().copy()
+        flat = is_flat(self.rules)
+        fired, held = self._effects(np.zeros(count, bool) if flat else weights >= THRESHOLD)
+        overall = Record(fired.sum(0), held.sum(0))
+        determined = overall.fired >= MIN_SUPPORT
+        if flat and loss.objective == "safe":
+            luck = held.T @ self._luck() / overall.held.clip(min=1e-9)
+            weights, determined = weigh(weights, overall, luck, self._record)
+        kept = determined & (weights >= THRESHOLD)
+        rows = self.examples.rows[self.order]
+        return Audit(
+            self._findings(weights, determined, overall, (fired - held).tocsc()),
+            loss.leak.item(),
+            sorted(rows[~possible | (self._explained(kept) < UNLIKELY)].tolist()),
+            sorted(rows[~possible].tolist()),
+        )
+
+    def _findings(
+        self, weights: Floats, determined: Bools, overall: Record, failures: csr_array
+    ) -> list[Finding]:
+        lows, highs, findings = overall.bound(0.025), overall.bound(0.975), []
+        for n, clause in enumerate(self.rules.weighted):
+            verdict: Verdict = "keep" if weights[n] >= THRESHOLD else "drop"
+            own = slice(failures.indptr[n], failures.indptr[n + 1])
+            sure, examples = failures.data[own], failures.indices[own]
+            worst = np.argsort(-sure, kind="stable")[:COUNTER_EXAMPLES]
+            fired, held = float(overall.fired[n]), float(overall.held[n])
+            findings.append(
+                Finding(
+                    line=clause.line,
+                    clause=clause.text,
+                    weight=float(weights[n]),
+                    verdict=verdict if determined[n] else "undetermined",
+                    support=round(fired, 2),
+                    held=round(held, 2),
+                    interval=(
+                        float(lows[n]) if held >= 0.005 else 0.0,
+                        float(highs[n]) if fired - held >= 0.005 else 1.0,
+                    ),
+                    counter_examples=[
+                        self._counter_example(self.order[examples[i]], sure[i])
+                        for i in worst
+                        if sure[i] >= 0.5
+                    ],
+                )
+            )
+        return findings
+
+    def _counter_example(self, index: int, probability: float) -> CounterExample:
+        values = self.examples.values[index].copy()
+        if perceived := self.examples.perceived:
+            values[perceived] = self.log_p[index].argmax(-1).cpu().numpy()
+        return CounterExample(
+            row=int(self.examples.rows[index]),
+            target=self.examples.targets[index] or "",
+            symbols=spelled(self.rules, values),
+            probability=round(float(probability), 4),
+        )
+
+    @torch.no_grad()
+    def _effects(self, on: Bools) -> tuple[csr_array, csr_array]:
+        parts = [
+            self.loss.engine.effects(log_p, on, chunk, labels)
+            for (log_p, _), chunk, labels in zip(
+                self.batches, self.chunks, self.labels, strict=True
+            )
+        ]
+        return vstack([p.fired for p in parts], "csr"), vstack([p.held for p in parts], "csr")
+
+    def _record(self, on: Bools) -> Record:
+        return Record(*(effect.sum(0) for effect in self._effects(on)))
+
+    def _luck(self) -> Floats:
+        """For each example, the chance of its label where no rule fires, unless it is the default."""
+        loss = self.loss
+        return _joined([loss.fallback(loss.leak, t) * (1 - t.default) for _, t in self.batches])
+
+    def _allowed(self, on: Bools) -> Floats:
+        engine, switches = self.loss.engine, self.log_p.new_tensor(on)
+        return _joined([engine.allowed(log_p, switches, t.keys) for log_p, t in self.batches])
+
+    def _explained(self, on: Bools) -> Floats:
+        loss, switches = self.loss, self.log_p.new_tensor(on)
+        masses = [
+            loss.strictly(loss.engine.abduction(log_p, switches, targets.keys, 0), targets)
+            for log_p, targets in self.batches
+        ]
+        explained: Floats = np.exp(_joined(masses) - self._allowed(np.zeros_like(on)))
+        return explained
+
+
+def _joined(parts: list[Tensor]) -> Floats:
+    return torch.cat(parts).detach().cpu().numpy()

@@ -1,0 +1,62 @@
+"""The rule weights that maximise Equation 4 on all examples at once."""
+
+import copy
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor
+
+from abl.loss import AbductionLoss, Targets
+
+STEPS = 60
+TOLERANCE = 1e-3
+SLACK = 1e-3
+"""Less than in training, so that a weight is the rate at which its rule holds."""
+LEAK_COST = 0.005
+"""Where a leak and the rules' weights would explain the labels equally well, the rules do."""
+
+Batch = tuple[Tensor, Targets]
+
+
+def refit(
+    trained: AbductionLoss,
+    batches: Sequence[Batch],
+    starting: Sequence[float],
+    watch: Callable[[Tensor, float], None],
+) -> tuple[Tensor, float]:
+    """The weights and the leak. Each starting weight counts as one more example of its rule.
+
+    The leak lets a label other than the default occur where no rule derives one. Without it,
+    wrong rules would be paid for covering mislabelled examples and the gaps of missing rules.
+    """
+    loss = copy.copy(trained)
+    loss.slack = SLACK
+    weights = trained.weights.detach().clamp(1e-3, 1 - 1e-3).requires_grad_()
+    leak = trained.leak.clone().requires_grad_()
+    prior = weights.new_tensor(starting)
+    examples = sum(len(log_p) for log_p, _ in batches)
+
+    def evaluate() -> float:
+        cost = torch.nn.functional.binary_cross_entropy(weights, prior, reduction="sum")
+        (cost + LEAK_COST * examples * leak).backward()  # type: ignore[no-untyped-call]
+        total = 0.0
+        for log_p, targets in batches:
+            each = loss.equation_4(log_p, weights, leak, targets)
+            each.sum().backward()  # type: ignore[no-untyped-call]
+            total += each.sum().item()
+        return total / examples
+
+    # Rprop goes by the signs of the gradients, so rare rules settle as fast as common ones.
+    optimiser = torch.optim.Rprop([weights, leak], 0.02, (0.5, 1.3), (1e-5, 0.1))
+    calm = 0
+    for _ in range(STEPS):
+        before = torch.cat([weights, leak[None]]).detach()
+        optimiser.zero_grad()
+        watch(before[:-1], evaluate())
+        optimiser.step()
+        weights.data.clamp_(1e-6, 1 - 1e-6)
+        leak.data.clamp_(0, 1)
+        moved = (torch.cat([weights, leak[None]]) - before).abs().max()
+        if (calm := calm + 1 if moved < TOLERANCE else 0) == 3:
+            break
+    return weights.detach(), leak.item()

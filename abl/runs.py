@@ -1,0 +1,118 @@
+"""Run folders: what they hold, and how they are found and read. This needs no torch."""
+
+import itertools
+import json
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from abl.kb.errors import AblError
+from abl.kb.export import Ruling, Verdict, export
+from abl.kb.files import write_atomically
+from abl.kb.rules import Rules
+
+FORMAT = 1
+RESULT, HISTORY, RULES = "result.json", "history.json", "rules.pl"
+MODEL, TENSORS, REPORT = "model.json", "model.safetensors", "report.html"
+
+
+@dataclass(frozen=True)
+class CounterExample:
+    row: int
+    target: str
+    symbols: dict[str, str]
+    """As given, or as the network reads them."""
+    probability: float
+    """That the rule fires here and does not derive the target."""
+
+
+@dataclass(frozen=True)
+class Finding:
+    """The verdict on one weighted rule, and the evidence for it."""
+
+    line: int
+    clause: str
+    weight: float
+    verdict: Verdict
+    support: float
+    """The expected number of examples on which it fires."""
+    held: float
+    """And of those on which it derives their label."""
+    interval: tuple[float, float]
+    """95%, for how often it holds."""
+    counter_examples: list[CounterExample] = field(default_factory=list)
+
+    @property
+    def ruling(self) -> Ruling:
+        return Ruling(self.weight, self.verdict)
+
+    @classmethod
+    def from_json(cls, entry: dict[str, Any]) -> "Finding":
+        against = [CounterExample(**example) for example in entry["counter_examples"]]
+        return cls(**{**entry, "interval": tuple(entry["interval"]), "counter_examples": against})
+
+
+class Run:
+    """A finished run's folder. Its rules run in the sandbox unless `trust` is set."""
+
+    def __init__(self, folder: str | os.PathLike[str], *, trust: bool = False) -> None:
+        self.folder = Path(folder)
+        if not (self.folder / RESULT).is_file():
+            raise AblError(f"{self.folder} is not a finished run: it has no {RESULT}")
+        self.result = self.read(RESULT)
+        self.rules = Rules(self.folder / RULES, trust=trust)
+        try:
+            self.findings = [Finding.from_json(entry) for entry in self.result["rules"]]
+        except (KeyError, TypeError):
+            raise AblError(f"{self.folder / RESULT} is damaged") from None
+        if [f.clause for f in self.findings] != [clause.text for clause in self.rules.weighted]:
+            raise AblError(f"{self.rules.path} was edited, and no longer fits this run's weights")
+
+    def read(self, name: str) -> dict[str, Any]:
+        path = self.folder / name
+        try:
+            content: dict[str, Any] = json.loads(path.read_bytes())
+            newer = content["format"] > FORMAT
+        except (ValueError, KeyError, TypeError):
+            raise AblError(f"{path} is damaged, or was not written by Safe-ABL") from None
+        if newer:
+            raise AblError(f"{path} is in format {content['format']}; upgrade Safe-ABL to open it")
+        return content
+
+    def back_up(self, path: Path, replacement: bytes) -> Path | None:
+        """Copy a file that an export is about to replace, unless this run can make it again."""
+        if not path.is_file() or (old := path.read_bytes()) in (
+            b"",
+            replacement,
+            self.rules.source,
+        ):
+            return None
+        if old in (refine(self.rules, self.findings, plain=plain) for plain in (False, True)):
+            return None
+        for number in itertools.count(1):
+            backup = path.with_name(f"{path.name}.{number}.bak")
+            if not backup.exists() or backup.read_bytes() == old:
+                break
+        write_atomically(backup, old)
+        return backup
+
+
+def refine(
+    rules: Rules, findings: list[Finding], threshold: float = 0.5, *, plain: bool = False
+) -> bytes:
+    """The rule file without the determined rules whose weight is under `threshold`."""
+    return export(rules, [finding.ruling.at(threshold) for finding in findings], plain=plain)
+
+
+def is_run(folder: Path) -> bool:
+    return all((folder / name).is_file() for name in (RESULT, RULES, MODEL))
+
+
+def latest_run() -> Path:
+    """The newest run in the working directory, or up to three folders below it."""
+    found = [path.parent for depth in range(4) for path in Path().glob("*/" * depth + RESULT)]
+    runs = [f for f in found if is_run(f) and f.suffix not in (".partial", ".replaced")]
+    if not runs:
+        raise AblError("there is no run here; train one with `abl train`, or name its folder")
+    return max(runs, key=lambda folder: (folder / RESULT).stat().st_mtime_ns)
