@@ -1,0 +1,1 @@
+"""The guard: a model of the data alone, and the choice between it and the rules."""

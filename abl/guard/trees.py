@@ -1,0 +1,62 @@
+"""The baseline for tables: scikit-learn's gradient-boosted trees, kept as plain arrays."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import softmax
+
+from abl.kb.arrays import Floats, Ints
+
+FIELDS = ("feature_idx", "num_threshold", "missing_go_to_left", "left", "right", "is_leaf", "value")
+
+
+@dataclass(frozen=True)
+class Trees:
+    """No pickle is needed to store them, and no particular scikit-learn to open them."""
+
+    nodes: Floats
+    """[node, field]. A node's children are counted from the root of its tree."""
+    roots: Ints
+    """[round, class]."""
+    bias: Floats
+    """[class]. Two classes have one score between them, and a single class has none."""
+
+    @classmethod
+    def fit(cls, features: Floats, classes: Ints, seed: int) -> "Trees":
+        from sklearn.ensemble import HistGradientBoostingClassifier
+
+        if (count := classes.max() + 1) == 1:
+            return cls(np.zeros((0, len(FIELDS))), np.zeros((0, 0), int), np.zeros(0))
+        model = HistGradientBoostingClassifier(
+            max_iter=int(np.clip(2000 // count, 20, 200)),
+            min_samples_leaf=int(np.clip(len(classes) // 200, 2, 20)),
+            l2_regularization=1.0,
+            early_stopping=bool(
+                len(classes) >= max(1000, 20 * count) and np.bincount(classes).min() > 1
+            ),
+            random_state=seed,
+        ).fit(features, classes)
+        trees = [tree.nodes for level in model._predictors for tree in level]
+        joined, sizes = np.concatenate(trees), np.array([len(tree) for tree in trees])
+        bias = model._baseline_prediction.ravel()
+        nodes = np.stack([joined[field] for field in FIELDS], 1, dtype=float)
+        return cls(nodes, (np.cumsum(sizes) - sizes).reshape(-1, len(bias)), bias)
+
+    def probabilities(self, features: Floats) -> Floats:
+        """[example, class]."""
+        feature, bound, missing_left, left, right, leaf, value = self.nodes.T
+        feature, children = feature.astype(int), np.stack([right, left], 1).astype(int)
+        scores = np.tile(self.bias, (len(features), 1))
+        for (_, column), root in np.ndenumerate(self.roots):
+            going, node = np.arange(len(features)), np.full(len(features), root)
+            while len(going):
+                ended = leaf[node] > 0
+                scores[going[ended], column] += value[node[ended]]
+                going, node = going[~ended], node[~ended]
+                seen = features[going, feature[node]]
+                to_left = np.where(np.isnan(seen), missing_left[node] > 0, seen <= bound[node])
+                node = root + children[node, to_left.astype(int)]
+        if len(self.bias) < 2:
+            scores = np.pad(scores, ((0, 0), (1, 0)))
+        probabilities: Floats = softmax(scores, axis=1)
+        return probabilities
