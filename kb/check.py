@@ -1,0 +1,104 @@
+"""What can be said of a rule file before there is any data."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from abl.kb.errors import RuleError
+from abl.kb.grounding import number_text
+from abl.kb.matrices import indicator_matrices, is_flat
+from abl.kb.rules import Clause, Rules
+from abl.kb.shortcuts import shortcuts
+
+ENUMERATED = 100_000
+"""With more combinations of values than this, each rule is searched by itself instead."""
+SEARCHED_RUNS = 3000
+
+
+@dataclass
+class Checkup:
+    combinations: int | None
+    """Of the symbols' values; None if some symbol takes any number."""
+    explanations: int | None = None
+    """The combinations that the trusted rules allow, if they are few enough to count."""
+    labels: int | None = None
+    firings: dict[int, int] = field(default_factory=dict)
+    """By clause number, the explanations in which a weighted rule fires."""
+    warnings: list[tuple[Clause, str]] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def check(rules: Rules) -> Checkup:
+    sizes = [len(symbol.values or ()) for symbol in rules.symbols]
+    checkup = Checkup(math.prod(sizes) or None)
+    behaviours: dict[int, object] = {}
+    if checkup.combinations and checkup.combinations <= ENUMERATED and is_flat(rules):
+        behaviours = _enumerate(rules, checkup)
+        checkup.notes += [found.sentence for found in shortcuts(rules, range(len(sizes)))]
+    elif is_flat(rules):
+        checkup.firings = {c.number: 0 for c in rules.weighted if _never_fires(rules, c)}
+    if "target/1" not in rules.predicates and "target/2" not in rules.predicates:
+        checkup.notes.append("No clause defines target/1, so the rules derive no label.")
+
+    first: dict[object, Clause] = {}
+    for clause in rules.clauses:
+        faults = [f"{stray} matches no declared symbol and value" for stray in clause.strays]
+        if checkup.firings.get(clause.number) == 0:
+            faults.append("this rule can never fire")
+        elif (twin := first.setdefault(clause.digest, clause)) is not clause:
+            faults.append(f"this rule is a duplicate of line {twin.line}")
+        elif (
+            twin := first.setdefault(behaviours.get(clause.number, id(clause)), clause)
+        ) is not clause:
+            faults.append(f"this rule is a duplicate of line {twin.line}: they derive the same")
+        checkup.warnings += [(clause, fault) for fault in faults]
+    return checkup
+
+
+def _enumerate(rules: Rules, checkup: Checkup) -> dict[int, object]:
+    """Count, and return what each weighted rule derives where."""
+    matrices = indicator_matrices(rules)
+    checkup.explanations, checkup.labels = int(matrices.allowed.sum()), len(matrices.labels)
+    rows = matrices.unpacked(slice(None))
+    worlds = np.bincount(matrices.any_row[matrices.allowed[0]], minlength=len(rows))
+    used = np.unique(matrices.row)
+    checkup.firings = {c.number: int(worlds @ rows[:, n]) for n, c in enumerate(rules.weighted)}
+    return {c.number: rows[used, n].tobytes() for n, c in enumerate(rules.weighted)}
+
+
+def _never_fires(rules: Rules, clause: Clause) -> bool:
+    """Grow the rule's whole decision tree, if it is small. It is False when in doubt."""
+    paths, forks, runs = [""], ["root"], 0
+    while paths:
+        if (runs := runs + len(paths)) > SEARCHED_RUNS:
+            return False
+        try:
+            children = rules.branch(clause, forks)
+        except RuleError:
+            if rules.defining("inconsistent/0"):  # Those values may be ruled out.
+                return False
+            raise
+        parents, paths, forks = paths, [], []
+        for path, child in zip(parents, children, strict=True):
+            if not isinstance(child, int):
+                if child.labels:
+                    return False
+            elif (codes := _telling_values(rules, clause, child)) is None:
+                return False
+            else:
+                paths += [f"{path},{child + 1}-{code}" for code in codes]
+                forks.append(f"fork([{path[1:]}],{child + 1},[{','.join(codes)}])")
+    return True
+
+
+def _telling_values(rules: Rules, clause: Clause, variable: int) -> list[str] | None:
+    """Codes that between them show all that the rule does with a symbol."""
+    symbol = rules.symbols[variable]
+    if symbol.values is not None:
+        return [str(code) for code in range(len(symbol.values))]
+    if symbol.predicate not in clause.thresholds:
+        return None
+    bounds = np.unique([0.0, *clause.thresholds[symbol.predicate]])
+    between = [bounds[0] - 1, *(bounds[1:] + bounds[:-1]) / 2, bounds[-1] + 1]
+    return [f"({number_text(number)})" for number in [*bounds, *between]]
