@@ -1,0 +1,218 @@
+"""From rules and examples to a model: ground, train, audit the rules, and guard the result."""
+
+import hashlib
+import json
+import os
+import time
+from collections import Counter
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from abl.audit.evidence import Audit, Auditor
+from abl.data.examples import Examples
+from abl.eyes import Eyes, choose_device
+from abl.guard.baseline import Baseline
+from abl.guard.choice import rules_share
+from abl.guard.features import class_numbers, classes_of, features
+from abl.guard.trees import Trees
+from abl.kb.arrays import Ints
+from abl.kb.errors import AblError, DataError
+from abl.kb.matrices import domain_sizes
+from abl.kb.rules import Rules
+from abl.kb.shortcuts import shortcuts
+from abl.loss import AbductionLoss
+from abl.model import Model
+from abl.networks import architecture
+from abl.progress import Progress, silent
+from abl.reasoning import Beliefs, column_priors, ground
+from abl.settings import Settings
+from abl.training.checkpoint import Checkpoints
+from abl.training.course import Course
+
+
+def fit(
+    rules: Rules,
+    examples: Examples,
+    settings: Settings | None = None,
+    *,
+    progress: Progress = silent,
+    checkpoints: str | os.PathLike[str] | None = None,
+) -> Model:
+    """Learn a network for the symbols that have images, and a weight for each doubtful rule.
+
+    With a folder for `checkpoints`, the same call goes on from where it was interrupted.
+    """
+    settings = settings or Settings()
+    if not len(examples.labelled):
+        raise DataError("no training example has a target")
+    if settings.objective == "paper" and not examples.perceived:
+        raise AblError(
+            "the paper's objective needs images: once every symbol is known, Eq. 5 leaves one "
+            "explanation and the weights get no gradient"
+        )
+    device = choose_device(settings.device)
+    folder = Path(checkpoints) if checkpoints else None
+    if folder:
+        folder.mkdir(parents=True, exist_ok=True)
+    with torch.random.fork_rng([device] if device.type == "cuda" else []):
+        if device.type == "cuda" and device.index is not None:
+            torch.cuda.set_device(device)
+        return _Fit(rules, examples, settings, device, progress, folder).model()
+
+
+class _Fit:
+    def __init__(
+        self,
+        rules: Rules,
+        examples: Examples,
+        settings: Settings,
+        device: torch.device,
+        progress: Progress,
+        folder: Path | None,
+    ) -> None:
+        self.started = time.perf_counter()
+        self.rules, self.examples, self.settings, self.progress = (
+            rules,
+            examples,
+            settings,
+            progress,
+        )
+        perceived = examples.perceived
+        self.training, self.validation = np.arange(len(examples)), np.zeros(0, int)
+        if perceived or settings.baseline:
+            self.training, self.validation = examples.split(
+                _validation_share(examples), settings.seed
+            )
+        taught = examples.take(self.training)
+        self.counts = Counter(target for target in taught.targets if target is not None)
+        self.priors = column_priors(rules, taught, perceived)
+        progress("Grounding the rules", 0, 1, "")
+        paper = settings.objective == "paper"
+        self.engine = ground(rules, examples, perceived, self.priors, progress, as_printed=paper)
+        self.predictor = ground(rules, examples, perceived, self.priors) if paper else self.engine
+        progress("Grounding the rules", 1, 1, "")
+
+        self.course: Course | None = None
+        self.history: dict[str, list[dict[str, Any]]] = {}
+        self.eyes = Eyes(perceived, domain_sizes(rules, perceived), None, torch.device("cpu"))
+        if perceived and examples.images:
+            network = architecture(settings.model)
+            self.eyes = replace(
+                self.eyes, format=examples.images.format(network.size), device=device
+            )
+            self.course = Course(
+                *(rules, examples, self.eyes, network, settings, self._new_loss),
+                *(self.training, self.validation),
+                *(
+                    Checkpoints(folder, self._fingerprint() if folder else ""),
+                    progress,
+                    self.history,
+                ),
+            )
+
+    def model(self) -> Model:
+        course = self.course
+        learner = course.with_rules() if course else None
+        perception, loss = (
+            (learner.perception, learner.loss) if learner else (None, self._new_loss())
+        )
+        log_p = self.eyes.read(perception, self.examples)
+
+        baseline, share, validation = None, 1.0, {}
+        if self.settings.baseline and len(self.validation):
+            baseline = self._baseline(self.training)
+            beliefs = self._beliefs(self._audit(loss, log_p, self.training))
+            predictor = self.predictor.to(self.eyes.device)
+            by_rules = beliefs.predict(predictor, log_p[self.validation], self.validation)
+            held_out = self.examples.take(self.validation)
+            by_data = baseline.predict(held_out)
+            share = rules_share(by_rules, by_data, held_out.targets)
+            validation = {
+                "rules_accuracy": float(by_rules.right(held_out.targets).mean()),
+                "baseline_accuracy": float(by_data.right(held_out.targets).mean()),
+            }
+            if not course:  # Trees are quick to grow again, so the choice costs them no data.
+                baseline = self._baseline(np.arange(len(self.examples)))
+        audit = self._audit(loss, log_p, np.arange(len(self.examples)))
+        return Model(
+            *(self.rules, self.settings, self.eyes, perception, self.priors, self._beliefs(audit)),
+            *(audit, baseline, share, self._facts(audit, validation), self.history),
+        )
+
+    def _new_loss(self) -> AbductionLoss:
+        return AbductionLoss(
+            self.rules,
+            objective=self.settings.objective,
+            sigma=self.settings.sigma,
+            labels=self.counts.elements(),
+            engine=self.engine,
+        ).to(self.eyes.device)
+
+    def _audit(self, loss: AbductionLoss, log_p: Tensor, chosen: Ints) -> Audit:
+        points = self.history.setdefault("audit", [])
+
+        def watch(weights: Tensor, mean_loss: float) -> None:
+            rounded = [round(weight, 4) for weight in weights.tolist()]
+            points.append({"step": len(points), "loss": mean_loss, "weights": rounded})
+            self.progress("Weighing the rules", len(points), len(points) + 20, "")
+
+        labelled = np.intersect1d(chosen, self.examples.labelled)
+        audit = Auditor(self.rules, loss, self.examples, log_p, labelled).audit(watch)
+        self.progress("Weighing the rules", 1, 1, "")
+        return audit
+
+    def _beliefs(self, audit: Audit) -> Beliefs:
+        """An undetermined rule has no say."""
+        weights = [f.weight * (f.verdict != "undetermined") for f in audit.findings]
+        return Beliefs(weights, audit.leak, self.counts, self.rules.default)
+
+    def _baseline(self, chosen: Ints) -> Baseline:
+        classes = classes_of(self.counts)
+        if self.course:
+            return Baseline(self.rules, self.eyes, classes, self.course.data_alone(classes))
+        self.progress("Training on the data alone", 0, 1, "")
+        examples = self.examples.take(chosen)
+        table, numbers = features(self.rules, examples, []), class_numbers(examples, classes)
+        trees = Trees.fit(table[numbers >= 0], numbers[numbers >= 0], self.settings.seed)
+        self.progress("Training on the data alone", 1, 1, "")
+        return Baseline(self.rules, self.eyes, classes, trees)
+
+    def _facts(self, audit: Audit, validation: dict[str, float]) -> dict[str, Any]:
+        seconds = time.perf_counter() - self.started
+        speed = len(self.examples) / seconds
+        if self.course:
+            last = self.history["rules"][-1]
+            speed = last["step"] * self.course.plan.batch_size / last["seconds"]
+        kept = [finding.verdict == "keep" for finding in audit.findings]
+        taught = np.where(self.examples.slots >= 0, self.examples.values, np.nan)
+        found = shortcuts(self.rules, self.eyes.perceived, kept, taught, self.examples.values)
+        return {
+            "examples_per_second": round(speed),
+            "seconds": round(seconds, 2),
+            "device": str(self.eyes.device),
+            "examples": {"training": len(self.training), "validation": len(self.validation)},
+            "validation": validation,
+            "approximation": self.engine.approximation,
+            "shortcuts": [shortcut.sentence for shortcut in found],
+        }
+
+    def _fingerprint(self) -> str:
+        examples, settings = self.examples, asdict(self.settings)
+        described = [self.rules.digest, self.rules.starting_weights, settings, examples.targets]
+        digest = hashlib.sha256(json.dumps(described).encode())
+        assert examples.images and self.eyes.format
+        pixels = examples.images.pixels(self.eyes.format)
+        for array in (examples.values, examples.slots, examples.groups, pixels):
+            digest.update(np.ascontiguousarray(array).data)
+        return digest.hexdigest()
+
+
+def _validation_share(examples: Examples) -> float:
+    """A network never learns from its validation examples, so it gives up fewer than a table."""
+    share, most = (0.1, 1000) if examples.perceived else (0.25, 20_000)
+    return min(share, most / len(examples.labelled))

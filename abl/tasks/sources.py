@@ -1,0 +1,41 @@
+"""Where training and test examples come from: a built-in task, or the user's tables."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from abl.kb.bridge import LIBRARY
+from abl.kb.rules import Rules
+from abl.progress import Progress
+
+if TYPE_CHECKING:
+    from abl.tasks.task import Task
+
+TASKS = ("tictactoe", "addition")
+TEST_SHARE = 0.2
+
+
+def rule_file(task: str, digits: int) -> Path:
+    from abl.tasks import addition
+
+    return addition.rule_file(digits) if task == "addition" else LIBRARY / f"{task}.pl"
+
+
+def built_in(task: str, rules: Rules, digits: int, seed: int, progress: Progress) -> "Task":
+    from abl.tasks.addition import addition
+    from abl.tasks.tictactoe import tictactoe
+
+    return addition(rules, digits, seed, progress) if task == "addition" else tictactoe(rules, seed)
+
+
+def from_tables(
+    rules: Rules, data: Path, test: Path | None, grid: tuple[int, int] | None, seed: int
+) -> "Task":
+    """Without a test table, a fifth of the labelled rows is held out."""
+    from abl.data.tables import read_table
+    from abl.tasks.task import Task
+
+    examples = read_table(data, rules, grid=grid)
+    if test:
+        return Task(examples, read_table(test, rules, grid=grid))
+    kept, held = examples.split(TEST_SHARE, seed + 1)
+    return Task(examples.take(kept), examples.take(held))

@@ -1,0 +1,54 @@
+"""The `abl` command. Subcommands import torch only when they need it."""
+
+import signal
+import sys
+from typing import Any
+
+import click
+
+from abl.cli.check import check
+from abl.cli.console import errors
+from abl.cli.doctor import doctor
+from abl.cli.explain import explain
+from abl.cli.predict import predict
+from abl.cli.refine import refine_kb
+from abl.cli.train import train
+from abl.kb.errors import AblError
+
+
+class Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        """What a user can mend gets one line and no traceback."""
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise
+        except (AblError, OSError) as error:
+            message = str(error)
+            if isinstance(error, OSError) and error.filename:
+                message = f"{error.filename}: {error.strerror}"
+            errors.print(f"Error: {message}", style="red", soft_wrap=True)
+            ctx.exit(1)
+        except KeyboardInterrupt:
+            errors.print("Interrupted.")
+            ctx.exit(130)
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="safe-abl", prog_name="abl")
+def abl() -> None:
+    """Learn from examples and Prolog rules, and find out which of the rules are wrong."""
+
+
+for command in (train, refine_kb, predict, explain, check, doctor):
+    abl.add_command(command)
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    abl()

@@ -1,0 +1,46 @@
+"""Arguments and options that several commands share."""
+
+import re
+from pathlib import Path
+
+import click
+
+from abl.kb.files import write_atomically
+
+FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
+
+
+def _grid(context: click.Context, option: click.Parameter, text: str | None) -> object:
+    if text is None:
+        return None
+    if not (match := re.fullmatch(r"([1-9]\d*)[xX]([1-9]\d*)", text)):
+        raise click.BadParameter("write rows and columns, such as 3x3")
+    return int(match[1]), int(match[2])
+
+
+grid = click.option(
+    "--grid", metavar="RxC", callback=_grid, help="Cut one picture into a grid of symbols."
+)
+trust = click.option(
+    "--trust", is_flag=True, help="Run the rules outside the sandbox, and code that a run names."
+)
+device = click.option("--device", default="auto", show_default=True, help="cpu, cuda or cuda:N.")
+output = click.option(
+    "-o",
+    "--output",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Write here instead of to standard output.",
+)
+
+
+def deliver(content: bytes, output: Path | None) -> None:
+    if output:
+        write_atomically(output, content)
+    else:
+        click.echo(content, nl=False)
+
+
+def refuse_to_replace(output: Path | None, *inputs: Path) -> None:
+    if output and output.exists() and any(p.exists() and output.samefile(p) for p in inputs):
+        raise click.BadParameter(f"{output} is an input; write somewhere else", param_hint="-o")

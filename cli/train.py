@@ -1,0 +1,92 @@
+"""`abl train`"""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from abl.cli import options
+from abl.cli.console import errors, progress_bars
+from abl.cli.verdicts import show_result
+from abl.drafts import drafting
+from abl.kb.rules import Rules
+from abl.runs import is_run
+from abl.settings import Settings
+from abl.tasks.sources import TASKS, built_in, from_tables, rule_file
+
+DEFAULTS = Settings()
+POSITIVE = click.IntRange(min=1)
+
+
+@click.command()
+@click.option("--kb", type=options.FILE, help="The rule file. A built-in task has its own.")
+@click.option("--task", type=click.Choice(TASKS), help="Train on a built-in task.")
+@click.option("--digits", type=POSITIVE, help="For --task addition.  [default: 1]")
+@click.option("--data", type=options.FILE, help="Train on this table.")
+@click.option("--test", type=options.FILE, help="Score on this table, not on a held-out fifth.")
+@options.grid
+@click.option(
+    "--out", type=click.Path(path_type=Path), help="The run folder.  [default: runs/NAME]"
+)
+@click.option("--overwrite", is_flag=True, help="Replace an earlier run in --out.")
+@click.option("--resume", is_flag=True, help="Go on from where the same command was stopped.")
+@click.option(
+    "--model",
+    default=DEFAULTS.model,
+    show_default=True,
+    help="lenet5, convnet, timm:NAME, hf:NAME or package.module:function.",
+)
+@click.option(
+    "--objective", type=click.Choice(["safe", "paper"]), default="safe", show_default=True
+)
+@click.option("--sigma", default=DEFAULTS.sigma, show_default=True, help="The threshold of Eq. 5.")
+@click.option("--epochs", type=POSITIVE, help="[default: 12, but 1,000 to 20,000 steps]")
+@click.option("--batch-size", type=POSITIVE, help="Examples a step.  [default: about 128 images]")
+@click.option("--learning-rate", type=float, help="The network's.  [default: by --model]")
+@click.option(
+    "--starts", type=POSITIVE, default=DEFAULTS.starts, show_default=True, help="The most to race."
+)
+@click.option("--augment/--no-augment", default=True, help="Turn and shift images a little.")
+@click.option("--baseline/--no-baseline", default=True, help="Check the rules against data alone.")
+@click.option("--seed", default=DEFAULTS.seed, show_default=True)
+@options.device
+@options.trust
+def train(
+    kb: Path | None,
+    task: str | None,
+    digits: int | None,
+    data: Path | None,
+    test: Path | None,
+    grid: tuple[int, int] | None,
+    out: Path | None,
+    overwrite: bool,
+    resume: bool,
+    trust: bool,
+    **chosen: Any,
+) -> None:
+    """Learn a network and a weight for each doubtful rule."""
+    if (task is None) == (data is None):
+        raise click.UsageError("give either --task, or --kb and --data")
+    if data and not kb:
+        raise click.UsageError("--data needs a rule file: give --kb")
+    if task and (test or grid):
+        raise click.UsageError("--test and --grid go with --data")
+    if digits and task != "addition":
+        raise click.UsageError("--digits goes with --task addition")
+    if resume and out and is_run(out) and not overwrite:
+        errors.print(f"{out} is finished; there is nothing to resume.")
+        return
+    settings = Settings(**chosen)
+    rules = Rules(kb or rule_file(task or "", digits or 1), trust=trust)
+    name = task or rules.path.stem
+    with drafting(out, name, resume=resume, overwrite=overwrite) as draft, progress_bars() as bars:
+        if data:
+            examples = from_tables(rules, data, test, grid, settings.seed)
+        else:
+            examples = built_in(name, rules, digits or 1, settings.seed, bars)
+        from abl.fitting import fit
+        from abl.storage import write_run
+
+        model = fit(rules, examples.train, settings, progress=bars, checkpoints=draft.folder)
+        result = write_run(model, draft.folder, examples.test)
+    show_result(result, model.findings, draft.final, trust)
