@@ -1,18 +1,27 @@
 """Ground a rule file for some examples, with the engine that suits them."""
 
+import contextlib
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from abl.engines.base import Engine
+from abl.engines.circuit import CircuitEngine
 from abl.engines.completions import Prior, complete
+from abl.engines.constraints import Constraints
 from abl.engines.matrix import MatrixEngine
-from abl.kb.arrays import Floats
-from abl.kb.errors import RuleError
+from abl.engines.search import SearchEngine
+from abl.kb.arrays import Floats, distinct_rows
+from abl.kb.circuit.compiler import Circuit, compile_circuit
+from abl.kb.errors import RuleError, TooLarge
 from abl.kb.matrices import WORLD_LIMIT, domain_sizes, indicator_matrices, is_flat
 from abl.kb.rules import Rules
 from abl.progress import Progress, silent
+
+FEW_WORLDS = 20_000
+"""With more values of the perceived symbols than this, a file's tables are worth compiling."""
 
 
 def engine_for(
@@ -24,19 +33,90 @@ def engine_for(
     as_printed: bool = False,
     progress: Progress = silent,
 ) -> Engine:
-    """`observed` is [row, symbol that is not perceived], with NaN for an empty cell, which is
-    summed over under that symbol's prior. By default all symbols are perceived."""
-    free = range(len(rules.symbols)) if perceived is None else perceived
-    sizes = domain_sizes(rules, free)
-    if not is_flat(rules):
-        clause = next((c for c in rules.weighted if c.predicate != "target/1"), rules.weighted[0])
-        raise RuleError(
-            f"{rules.place(clause.file, clause.line)}: a weight may sit only on a target/1 "
-            "clause that no other clause calls"
+    """The matrices for a flat list of alternatives that can be enumerated, else a circuit, else
+    a search.
+
+    `observed` is [row, symbol that is not perceived], with NaN for an empty cell, which is
+    summed over under that symbol's prior. By default all symbols are perceived.
+    """
+    engines = Engines(
+        rules,
+        range(len(rules.symbols)) if perceived is None else perceived,
+        np.zeros((1, 0)) if observed is None else observed,
+        priors,
+        progress,
+    )
+    worlds = math.prod(engines.sizes)
+    enumerable = is_flat(rules) and worlds <= WORLD_LIMIT
+    if as_printed and rules.default is not None:
+        if not enumerable:
+            raise RuleError(
+                f"{rules.path}: with default_target/1, the paper's objective needs the indicator "
+                "matrices, which cannot hold these rules; use the objective 'safe'"
+            )
+        return engines.matrices(as_printed=True)
+    attempts = [engines.matrices, engines.circuit] if enumerable else [engines.circuit]
+    if rules.tabled and worlds > FEW_WORLDS:
+        attempts.reverse()
+    reason = ""
+    for attempt in attempts:
+        try:
+            return attempt()
+        except TooLarge as excess:
+            reason = str(excess) if attempt == engines.circuit else reason
+    return engines.search(reason)
+
+
+@dataclass(frozen=True)
+class Engines:
+    """Each engine for the same rules and table. The exact ones may raise `TooLarge`."""
+
+    rules: Rules
+    perceived: Sequence[int]
+    observed: Floats
+    priors: Sequence[Prior] = ()
+    progress: Progress = silent
+
+    @property
+    def sizes(self) -> list[int]:
+        return domain_sizes(self.rules, self.perceived)
+
+    def matrices(self, *, as_printed: bool = False) -> Engine:
+        budget = WORLD_LIMIT // 4 // math.prod(self.sizes)
+        table = complete(self.observed, list(self.priors), budget)
+        matrices = indicator_matrices(self.rules, self.perceived, table.contexts)
+        if as_printed:
+            matrices = matrices.as_printed(self.rules.default)
+        return MatrixEngine(matrices, self.sizes, table, self.rules.default)
+
+    def circuit(self) -> Engine:
+        contexts, context = distinct_rows(self.observed)
+        circuit = self._compile(contexts, targets=True)
+        constraints = self._constraints(contexts) if circuit.soft else None
+        return CircuitEngine(self.rules, circuit, self.sizes, context, constraints)
+
+    def search(self, reason: str) -> Engine:
+        constraints = None
+        if self.rules.weighted and self.rules.defining("inconsistent/0"):
+            with contextlib.suppress(TooLarge):
+                constraints = self._constraints(self.observed[:0])
+        return SearchEngine(
+            self.rules, self.perceived, self.observed, self.priors, reason, constraints
         )
-    budget = WORLD_LIMIT // 4 // math.prod(sizes)
-    table = complete(np.zeros((1, 0)) if observed is None else observed, list(priors), budget)
-    matrices = indicator_matrices(rules, free, table.contexts)
-    if as_printed:
-        matrices = matrices.as_printed(rules.default)
-    return MatrixEngine(matrices, sizes, table, rules.default)
+
+    def _constraints(self, contexts: Floats) -> Constraints | None:
+        blank = np.full((1, contexts.shape[1]), np.nan)
+        circuit = self._compile(np.vstack([contexts, blank]), targets=False)
+        inputs = len(self.sizes) * max(self.sizes, default=0)
+        return Constraints(circuit, inputs) if circuit.soft else None
+
+    def _compile(self, contexts: Floats, *, targets: bool) -> Circuit:
+        stage = "Compiling the rules" if targets else "Compiling the constraints"
+        return compile_circuit(
+            self.rules,
+            self.perceived,
+            contexts,
+            self.priors,
+            targets=targets,
+            watch=lambda done, total: self.progress(stage, done, total, ""),
+        )
