@@ -57,7 +57,7 @@ class Constraints(nn.Module):
                 inputs = self._inputs(log_p, log_p.new_tensor(switches), HAIR)
                 prior = self.evaluator.by_weight(self.evaluator.with_gradient(inputs)[1], len(on))
                 expected, found = (_at_stake(g, switches) for g in (prior, gradient(switches)))
-                fired = np.maximum(expected, found) * (expected > 0)
+                fired = np.maximum(expected, found) * (expected > 1e-9)
                 held = np.where(prior > 0, found, fired - found).clip(0, fired)
                 better = (fired > effects[0] + 1e-6) & np.isin(np.arange(len(on)), rules)
                 effects = np.where(better, [fired, held], effects)
