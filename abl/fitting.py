@@ -83,7 +83,8 @@ class _Fit:
             progress,
         )
         perceived = examples.perceived
-        self.training, self.validation = np.arange(len(examples)), np.zeros(0, int)
+        self.training: Ints = np.arange(len(examples))
+        self.validation: Ints = np.zeros(0, int)
         if perceived or settings.baseline:
             self.training, self.validation = examples.split(
                 _validation_share(examples), settings.seed
@@ -106,13 +107,17 @@ class _Fit:
                 self.eyes, format=examples.images.format(network.size), device=device
             )
             self.course = Course(
-                *(rules, examples, self.eyes, network, settings, self._new_loss),
-                *(self.training, self.validation),
-                *(
-                    Checkpoints(folder, self._fingerprint() if folder else ""),
-                    progress,
-                    self.history,
-                ),
+                rules=rules,
+                examples=examples,
+                eyes=self.eyes,
+                architecture=network,
+                settings=settings,
+                new_loss=self._new_loss,
+                training=self.training,
+                validation=self.validation,
+                checkpoints=Checkpoints(folder, self._fingerprint() if folder else ""),
+                progress=progress,
+                history=self.history,
             )
 
     def model(self) -> Model:
@@ -140,8 +145,17 @@ class _Fit:
                 baseline = self._baseline(np.arange(len(self.examples)))
         audit = self._audit(loss, log_p, np.arange(len(self.examples)))
         return Model(
-            *(self.rules, self.settings, self.eyes, perception, self.priors, self._beliefs(audit)),
-            *(audit, baseline, share, self._facts(audit, validation), self.history),
+            rules=self.rules,
+            settings=self.settings,
+            eyes=self.eyes,
+            perception=perception,
+            priors=self.priors,
+            beliefs=self._beliefs(audit),
+            audit=audit,
+            baseline=baseline,
+            rules_share=share,
+            facts=self._facts(audit, validation),
+            history=self.history,
         )
 
     def _new_loss(self) -> AbductionLoss:

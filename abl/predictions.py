@@ -42,7 +42,7 @@ class Predictions:
         wanted = np.array([index.get(label, -1) for label in labels])
         example, _ = ragged(np.diff(self.matrix.indptr))
         found = self.matrix.data * (self.matrix.indices == wanted[example])
-        return np.bincount(example, found, minlength=len(self))
+        return np.bincount(example, found, minlength=len(self)).astype(float)
 
     def right(self, labels: Sequence[str | None]) -> Bools:
         return np.array([ours == given for ours, given in zip(self.labels, labels, strict=True)])

@@ -18,7 +18,7 @@ VERDICT_STYLES = {"keep": "green", "drop": "red", "undetermined": "yellow"}
 
 
 class PlainConsole(Console):
-    def render_str(self, text: str, **options: object) -> Text:  # type: ignore[override]
+    def render_str(self, text: str, **options: object) -> Text:
         shown = _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
         return super().render_str(shown, **options)  # type: ignore[arg-type]
 

@@ -62,5 +62,6 @@ def _show_rules(findings: list[Finding]) -> None:
     counts = Counter(finding.verdict for finding in findings)
     more = f" The last {len(ranked) - SHOWN_RULES:,} are in {RESULT}." * (len(ranked) > SHOWN_RULES)
     say(
-        f"Rules: {counts['keep']} kept, {counts['drop']} dropped, {counts['undetermined']} undetermined.{more}"
+        f"Rules: {counts['keep']} kept, {counts['drop']} dropped, "
+        f"{counts['undetermined']} undetermined.{more}"
     )

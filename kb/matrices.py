@@ -54,7 +54,7 @@ class Matrices:
 
     @property
     def has_cuts(self) -> bool:
-        return self.rows.shape[1] > _width(self.rules)
+        return bool(self.rows.shape[1] > _width(self.rules))
 
     @property
     def first_cut(self) -> int:

@@ -132,7 +132,7 @@ class Auditor:
         return Record(*(effect.sum(0) for effect in self._effects(on)))
 
     def _luck(self) -> Floats:
-        """For each example, the chance of its label where no rule fires, unless it is the default."""
+        """The chance of each example's label where no rule fires, or 0 for the default label."""
         loss = self.loss
         return _joined([loss.fallback(loss.leak, t) * (1 - t.default) for _, t in self.batches])
 

@@ -38,11 +38,11 @@ def refit(
 
     def evaluate() -> float:
         cost = torch.nn.functional.binary_cross_entropy(weights, prior, reduction="sum")
-        (cost + LEAK_COST * examples * leak).backward()  # type: ignore[no-untyped-call]
+        (cost + LEAK_COST * examples * leak).backward()
         total = 0.0
         for log_p, targets in batches:
             each = loss.equation_4(log_p, weights, leak, targets)
-            each.sum().backward()  # type: ignore[no-untyped-call]
+            each.sum().backward()
             total += each.sum().item()
         return total / examples
 

@@ -58,7 +58,8 @@ class DenseSlabs(nn.Module):
     def forward(self, left: Tensor, right: Tensor, values: Tensor, slabs: Tensor) -> Tensor:
         """`slabs` is [example, k] and the result [..., example, k]. `values[0]` must be zero."""
         table = values.gather(0, self.table).view(left.shape[-1], -1)
-        sums = ((left @ table).unflatten(-1, (-1, right.shape[-1])) * right.unsqueeze(-2)).sum(-1)
+        halfway = torch.unflatten(left @ table, -1, (-1, right.shape[-1]))
+        sums = (halfway * right.unsqueeze(-2)).sum(-1)
         return sums.gather(-1, slabs.expand(*sums.shape[:-1], -1))
 
 
@@ -82,7 +83,7 @@ class SparseSlabs(nn.Module):
         p = left.gather(-1, at_left.flatten(1).expand(lead))
         p = p * right.gather(-1, at_right.flatten(1).expand(lead))
         weighed = p * values.gather(0, value.flatten()).view(len(slabs), -1)
-        return weighed.unflatten(-1, value.shape[1:]).sum(-1)
+        return torch.unflatten(weighed, -1, value.shape[1:]).sum(-1)
 
 
 def slabs(
@@ -109,7 +110,7 @@ class Incidence(nn.Module):
 
     def forward(self, vector: Tensor) -> Tensor:
         if self.sparse:
-            product: Tensor = _SparseProduct.apply(self.matrix, self.transposed, vector)  # type: ignore[no-untyped-call]
+            product: Tensor = _SparseProduct.apply(self.matrix, self.transposed, vector)
             return product
         return self.matrix @ vector
 

@@ -13,7 +13,7 @@ from abl.engines.base import Derivations, Effects, Engine, Sums
 from abl.engines.completions import Completions
 from abl.engines.contraction import Halves, constant, slabs
 from abl.engines.indicator import IndicatorRows
-from abl.kb.arrays import Bools, Ints, distinct, distinct_rows, ragged
+from abl.kb.arrays import Bools, Floats, Ints, distinct, distinct_rows, ragged
 from abl.kb.matrices import Matrices
 
 CHUNK_TERMS = 1 << 22
@@ -168,9 +168,10 @@ class MatrixEngine(Engine):
             return None
         return np.array(np.unravel_index(score.argmax(), self.sizes), int)
 
-    def _joint(self, log_p: Tensor) -> np.ndarray:
+    def _joint(self, log_p: Tensor) -> Floats:
         left, right = self.halves(log_p)
-        return (left[:, :, None] * right[:, None, :]).flatten(1).cpu().numpy()
+        joint: Tensor = left[:, :, None] * right[:, None, :]
+        return joint.flatten(1).cpu().numpy()
 
     def _readings(self, log_p: Tensor, rows: Ints) -> csr_array:
         """[example, world]: P(z | x), given that the trusted rules allow z."""

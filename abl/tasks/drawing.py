@@ -51,14 +51,16 @@ def _jitter(random: Generator, spread: float, shape: tuple[int, ...]) -> Strokes
 def _bowed(random: Generator, bow: float, shape: tuple[int, ...]) -> Strokes:
     """Strokes from -1 to 1 that bend and waver."""
     bend, waver = random.normal(0, bow, (2, *shape, 1))
-    return ALONG + 1j * (bend * (1 - ALONG**2) + waver * np.sin(np.pi * ALONG) / 2)
+    strokes: Strokes = ALONG + 1j * (bend * (1 - ALONG**2) + waver * np.sin(np.pi * ALONG) / 2)
+    return strokes
 
 
 def _crosses(random: Generator, shape: tuple[int, ...]) -> Strokes:
     both = (*shape, 2)
     angles = np.array([1, 3]) * np.pi / 4 + random.normal(0, 0.17, both)
     reach = random.uniform(0.9, 1.35, both) * np.exp(1j * angles)
-    return reach[..., None] * _bowed(random, 0.15, both) + _jitter(random, 0.13, (*both, 1))
+    arms: Strokes = reach[..., None] * _bowed(random, 0.15, both)
+    return arms + _jitter(random, 0.13, (*both, 1))
 
 
 def _noughts(random: Generator, shape: tuple[int, ...]) -> Strokes:

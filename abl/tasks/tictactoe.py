@@ -14,7 +14,7 @@ MARKS = "xob"
 LINES = ((0, 1, 2), (3, 4, 5), (6, 7, 8), (0, 3, 6), (1, 4, 7), (2, 5, 8), (0, 4, 8), (2, 4, 6))
 """The game's own rules, to play it by. Training sees only the labels that come of them."""
 TEST_SHARE = 0.2
-DRAWINGS = 6
+DRAWINGS = 4
 """How many times each board is drawn, each time by another hand."""
 
 

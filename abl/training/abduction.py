@@ -79,7 +79,7 @@ class Abduction(Learner):
             losses = losses + self.cells.supervision(log_p, examples)
         if not self.balanced:
             return losses.mean()
-        usage = self.pooling @ log_p.exp().mean(0)
+        usage: Tensor = self.pooling @ log_p.exp().mean(0)
         return losses.mean() - (self.uniform * (usage + 1e-6).log()).sum()
 
     def parameter_groups(self, rate: float) -> list[dict[str, Any]]:

@@ -29,7 +29,7 @@ class Feed:
         """[example, symbol, channel, row, column]. Waits for the device unless `resident`."""
         if self.resident:
             slots = self._slots.index_select(0, examples)
-            return self._pixels.index_select(0, slots.flatten()).unflatten(0, slots.shape)  # type: ignore[no-any-return]
+            return torch.unflatten(self._pixels.index_select(0, slots.flatten()), 0, slots.shape)
         batch = np.asarray(self.pixels[self.slots[examples.cpu().numpy()]])
         return torch.from_numpy(batch).to(self.device)
 

@@ -158,7 +158,7 @@ def _watching_for_waits() -> Iterator[list[warnings.WarningMessage]]:
     """Run on a side stream, as a capture will. A step that waits for the GPU, say to branch on
     a value, cannot be captured; the list then gets an entry."""
     waits: list[warnings.WarningMessage] = []
-    side, main = torch.cuda.Stream(), torch.cuda.current_stream()  # type: ignore[no-untyped-call]
+    side, main = torch.cuda.Stream(), torch.cuda.current_stream()
     side.wait_stream(main)
     with warnings.catch_warnings(record=True, action="always") as seen, torch.cuda.stream(side):
         torch.cuda.set_sync_debug_mode("warn")
