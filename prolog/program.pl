@@ -13,6 +13,7 @@ also stored by itself, as `'$target'(Number, Label)`.
 :- use_module(abduce).
 :- use_module(clauses).
 :- use_module(faults).
+:- use_module(mentions).
 :- use_module(reader).
 :- use_module(sharing).
 :- use_module(thresholds).
@@ -31,7 +32,8 @@ load_program(Text, File, Trust, program(Module, Domains, Tabled), Summary) :-
               Module:symbol_network/2, Module:target_parts/1, Module:'$target'/2,
               Module:'$place'/2, Module:'$parts'/2 ]),
     read_rules(Text, File, Module, Trust, Items, Included),
-    include(subsumes_term(clause(_, _, _)), Items, Clauses),
+    include(subsumes_term(clause(_, _, _)), Items, Written),
+    with_mentions(Written, Clauses),
     foldl(install(Module), Clauses, 1, _),
     symbols(Module, Trust, Clauses, Symbols),
     foldl(install_symbol(Module, Clauses), Symbols, 1, FirstSwitch),

@@ -49,6 +49,8 @@ class Examples:
     """[example]: the row number by which the user knows it. By default, from 1."""
     groups: Ints = field(default_factory=lambda: np.zeros(0, int))
     """[example]: examples of one group fall on one side of a split. By default, all differ."""
+    texts: Sequence[str] = field(default=(), repr=False)
+    """What `slots` refer to where symbols are read from text, not from images."""
 
     def __post_init__(self) -> None:
         for name in ("rows", "groups"):

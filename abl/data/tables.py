@@ -11,6 +11,7 @@ from abl.data.headers import Headers, heading
 from abl.data.numbers import numbers
 from abl.data.sheets import Column, read_columns
 from abl.data.spelling import Vocabulary
+from abl.data.texts import Labels, phrases, read_texts
 from abl.kb.arrays import Floats, Ints, distinct_rows
 from abl.kb.errors import DataError
 from abl.kb.rules import Rules, Symbol
@@ -25,8 +26,11 @@ def read_table(
 ) -> Examples:
     """`grid` is the rows and columns into which a picture of a whole family of symbols is cut."""
     path = Path(path)
-    names = [symbol.name for symbol in rules.symbols]
-    families = _families(rules)
+    labels = Labels.of(rules)
+    textual = {*labels.symbols, *phrases(rules)}
+    own = {index: symbol for index, symbol in enumerate(rules.symbols) if index not in textual}
+    names = [symbol.name for symbol in own.values()] + ["text"] * bool(textual)
+    families = {name: of for name, of in _families(rules).items() if textual.isdisjoint(of)}
     meaningful = [*names, *families, *(f"{name}_label" for name in names), "target"]
     headings = set(map(heading, meaningful))
     has_groups = "group" not in headings
@@ -34,8 +38,8 @@ def read_table(
     headers = Headers(columns, meaningful + ["group"] * has_groups)
 
     pictures = _picture_columns(headers, rules, families, grid)
-    pictured = {index for family in pictures for index in families[family]}
-    required = [name for index, name in enumerate(names) if index not in pictured]
+    pictured = {own[index].name for family in pictures for index in families[family]}
+    required = [name for name in names if name not in pictured]
     if absent := [name for name in required + ["target"] * need_target if not headers.find(name)]:
         raise headers.missing(absent)
 
@@ -43,12 +47,12 @@ def read_table(
     default = [rules.default] if rules.default else []
     vocabulary = Vocabulary([*rules.words, *default], rules.default)
     album = cells.Album(str(path.parent))
-    values = np.full((len(names), len(rows)), np.nan)
+    values = np.full((len(rules.symbols), len(rows)), np.nan)
     slots = np.full(values.shape, -1)
     for family, picture in pictures.items():
         assert grid
         slots[families[family]] = cells.boards(picture, grid, vocabulary, album).T
-    for index, symbol in enumerate(rules.symbols):
+    for index, symbol in own.items():
         if column := headers.find(symbol.name):
             values[index], slots[index] = _symbol(column, symbol, slots[index], vocabulary, album)
         label, seen = f"{symbol.name}_label", np.flatnonzero(slots[index] >= 0)
@@ -57,13 +61,19 @@ def read_table(
             values[index, seen], _ = cells.readings(truths.only(seen), domain, vocabulary, None)
 
     target, group = headers.find("target"), headers.find("group") if has_groups else None
+    text = headers.find("text") if textual else None
+    texts = read_texts(text, rules, values, slots) if text else []
+    targets: list[str | None] = [None] * len(rows)
+    if target:
+        targets = labels.read(target) if labels else cells.labels(target, vocabulary)
     return Examples(
         values=np.ascontiguousarray(values.T),
         slots=np.ascontiguousarray(slots.T),
-        targets=cells.labels(target, vocabulary) if target else [None] * len(rows),
+        targets=targets,
         images=album.images(),
         rows=rows,
         groups=_groups(slots.T, cells.group_codes(group, vocabulary) if group else None),
+        texts=texts,
     )
 
 
