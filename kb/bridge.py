@@ -7,6 +7,7 @@ cannot halt or crash the caller, and a query that must stop is simply killed.
 import json
 import os
 import select
+import shutil
 import subprocess
 import sys
 import threading
@@ -38,6 +39,14 @@ def quoted(text: str) -> str:
     return f'"{"".join(safe)}"'
 
 
+def environment() -> dict[str, str]:
+    """The worker's. A `swipl` in this virtual environment comes first, even if it is not active."""
+    path, own = os.environ.get("PATH", os.defpath), Path(sys.prefix, "bin")
+    if sys.prefix != sys.base_prefix or not shutil.which("swipl"):
+        path = f"{own}{os.pathsep}{path}"
+    return {**os.environ, "PATH": path, "LC_ALL": "C.UTF-8"}
+
+
 def _end(process: subprocess.Popen[bytes], owner: int) -> None:
     if os.getpid() == owner:  # A forked DataLoader worker leaves its parent's engine alone.
         with process:
@@ -53,7 +62,7 @@ class Bridge:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
-            env={**os.environ, "LC_ALL": "C.UTF-8"},
+            env=environment(),
         )
         self.close = weakref.finalize(self, _end, self._process, os.getpid())
         self._lock = threading.Lock()
