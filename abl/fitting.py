@@ -26,10 +26,13 @@ from abl.kb.matrices import domain_sizes
 from abl.kb.rules import Rules
 from abl.kb.shortcuts import shortcuts
 from abl.loss import AbductionLoss
+from abl.methods.classic import Classic
+from abl.methods.estimators import from_estimator
 from abl.model import Model
-from abl.networks import architecture
+from abl.networks import Architecture, architecture
 from abl.progress import Progress, silent
 from abl.reasoning import Beliefs, column_priors, ground
+from abl.runs import Finding
 from abl.settings import Settings
 from abl.training.checkpoint import Checkpoints
 from abl.training.course import Course
@@ -42,14 +45,22 @@ def fit(
     *,
     progress: Progress = silent,
     checkpoints: str | os.PathLike[str] | None = None,
+    estimator: Any = None,
 ) -> Model:
     """Learn a network for the symbols that have images, and a weight for each doubtful rule.
 
     With a folder for `checkpoints`, the same call goes on from where it was interrupted.
+    A scikit-learn `estimator` takes the place of `settings.model`.
     """
     settings = settings or Settings()
-    if not len(examples.labelled):
-        raise DataError("no training example has a target")
+    network = None
+    if estimator is not None:
+        settings = replace(settings, model=f"sklearn:{estimator!r}")
+        network = from_estimator(estimator)
+    if settings.method == "safe" and not len(examples.labelled):
+        raise DataError("no training example has a target; the method 'abl' needs none")
+    if settings.method != "safe" and not examples.perceived:
+        raise AblError(f"the method '{settings.method}' revises readings, so it needs images")
     if settings.objective == "paper" and not examples.perceived:
         raise AblError(
             "the paper's objective needs images: once every symbol is known, Eq. 5 leaves one "
@@ -62,7 +73,7 @@ def fit(
     with torch.random.fork_rng([device] if device.type == "cuda" else []):
         if device.type == "cuda" and device.index is not None:
             torch.cuda.set_device(device)
-        return _Fit(rules, examples, settings, device, progress, folder).model()
+        return _Fit(rules, examples, settings, device, progress, folder, network).model()
 
 
 class _Fit:
@@ -74,6 +85,7 @@ class _Fit:
         device: torch.device,
         progress: Progress,
         folder: Path | None,
+        network: Architecture | None,
     ) -> None:
         self.started = time.perf_counter()
         self.rules, self.examples, self.settings, self.progress = (
@@ -102,11 +114,11 @@ class _Fit:
         self.history: dict[str, list[dict[str, Any]]] = {}
         self.eyes = Eyes(perceived, domain_sizes(rules, perceived), None, torch.device("cpu"))
         if perceived and examples.images:
-            network = architecture(settings.model)
+            network = network or architecture(settings.model)
             self.eyes = replace(
                 self.eyes, format=examples.images.format(network.size), device=device
             )
-            self.course = Course(
+            self.course = (Course if settings.method == "safe" else Classic)(
                 rules=rules,
                 examples=examples,
                 eyes=self.eyes,
@@ -176,6 +188,8 @@ class _Fit:
             self.progress("Weighing the rules", len(points), len(points) + 20, "")
 
         labelled = np.intersect1d(chosen, self.examples.labelled)
+        if not len(labelled):
+            return _unheard(self.rules)
         audit = Auditor(self.rules, loss, self.examples, log_p, labelled).audit(watch)
         self.progress("Weighing the rules", 1, 1, "")
         return audit
@@ -212,6 +226,7 @@ class _Fit:
             "examples": {"training": len(self.training), "validation": len(self.validation)},
             "validation": validation,
             "approximation": self.engine.approximation,
+            "outcome": self.course and self.course.outcome,
             "shortcuts": [shortcut.sentence for shortcut in found],
         }
 
@@ -229,4 +244,13 @@ class _Fit:
 def _validation_share(examples: Examples) -> float:
     """A network never learns from its validation examples, so it gives up fewer than a table."""
     share, most = (0.1, 1000) if examples.perceived else (0.25, 20_000)
-    return min(share, most / len(examples.labelled))
+    return min(share, most / max(1, len(examples.labelled)))
+
+
+def _unheard(rules: Rules) -> Audit:
+    """Without targets, there is no evidence on any rule."""
+    findings = [
+        Finding(clause.line, clause.text, clause.weight or 0.0, "undetermined", 0, 0, (0, 1))
+        for clause in rules.weighted
+    ]
+    return Audit(findings, 0.0, [], [])

@@ -29,6 +29,8 @@ class Architecture:
     size: int
     """The side of the square images that it reads."""
     learning_rate: float = 3e-3
+    stand_in: "Architecture | None" = None
+    """If this takes no gradients, the network that the baseline uses in its place."""
 
 
 def lenet5(channels: int, outputs: int) -> nn.Module:
@@ -56,7 +58,7 @@ BUILT_IN = {"lenet5": Architecture(lenet5, 28), "convnet": Architecture(convnet,
 
 
 def architecture(name: str, *, pretrained: bool = True) -> Architecture:
-    """A built-in name, `timm:NAME`, `hf:NAME` or `package.module:function`.
+    """A built-in name, `timm:NAME`, `hf:NAME`, `sklearn:NAME` or `package.module:function`.
 
     Without `pretrained`, no weights are fetched: they are to come from a saved run.
     """
@@ -65,6 +67,10 @@ def architecture(name: str, *, pretrained: bool = True) -> Architecture:
         return BUILT_IN[name]
     if runs_code(name):
         return _from_function(source, rest)
+    if source == "sklearn":
+        from abl.methods.estimators import from_estimator, named
+
+        return from_estimator(named(rest))
     if source == "timm" and rest:
         return _from_timm(rest, pretrained)
     if "/" in name or (source == "hf" and rest):
@@ -83,7 +89,7 @@ def architecture(name: str, *, pretrained: bool = True) -> Architecture:
 
 def runs_code(name: str) -> bool:
     """Whether this name has Python code of its own choosing imported and called."""
-    return ":" in name and not name.startswith(("timm:", "hf:"))
+    return ":" in name and not name.startswith(("timm:", "hf:", "sklearn:"))
 
 
 class Pretrained(nn.Module):

@@ -1,11 +1,13 @@
 """Everything about training that a user can choose."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 from abl.kb.errors import AblError
 
 Objective = Literal["safe", "paper"]
+Method = Literal["safe", "abl", "ablsim", "em"]
+METHODS = get_args(Method)
 
 
 @dataclass(frozen=True)
@@ -13,7 +15,7 @@ class Settings:
     """What is None is chosen from the data."""
 
     model: str = "lenet5"
-    """A built-in network, `timm:NAME`, `hf:NAME` or `package.module:function`."""
+    """A built-in network, `timm:NAME`, `hf:NAME`, `sklearn:NAME` or `package.module:function`."""
     objective: Objective = "safe"
     sigma: float = 0.99
     epochs: int | None = None
@@ -25,8 +27,18 @@ class Settings:
     baseline: bool = True
     device: str = "auto"
     seed: int = 0
+    method: Method = "safe"
+    """Safe-ABL, or a kind of classic abductive learning."""
 
     def __post_init__(self) -> None:
+        if self.method not in METHODS:
+            raise AblError(f"the method must be one of {', '.join(METHODS)}, not {self.method!r}")
+        if self.method != "safe" and self.objective != "safe":
+            raise AblError(f"the method '{self.method}' has no objective to choose")
+        if self.method == "safe" and self.model.startswith("sklearn:"):
+            raise AblError(
+                "an estimator takes no gradients, so choose the method abl, ablsim or em"
+            )
         if not 0 < self.sigma <= 1:
             raise AblError(f"sigma must be above 0 and at most 1, not {self.sigma}")
         if not 0 <= self.seed < 2**32:

@@ -11,7 +11,7 @@ from abl.cli.verdicts import show_result
 from abl.drafts import drafting
 from abl.kb.rules import Rules
 from abl.runs import is_run
-from abl.settings import Settings
+from abl.settings import METHODS, Settings
 from abl.tasks.sources import TASKS, built_in, from_tables, rule_file
 
 DEFAULTS = Settings()
@@ -34,10 +34,17 @@ POSITIVE = click.IntRange(min=1)
     "--model",
     default=DEFAULTS.model,
     show_default=True,
-    help="lenet5, convnet, timm:NAME, hf:NAME or package.module:function.",
+    help="lenet5, convnet, timm:NAME, hf:NAME, sklearn:NAME or package.module:function.",
 )
 @click.option(
     "--objective", type=click.Choice(["safe", "paper"]), default="safe", show_default=True
+)
+@click.option(
+    "--method",
+    type=click.Choice(METHODS),
+    default=DEFAULTS.method,
+    show_default=True,
+    help="Safe-ABL, or classic abductive learning: plain, by similarity, or with EM.",
 )
 @click.option("--sigma", default=DEFAULTS.sigma, show_default=True, help="The threshold of Eq. 5.")
 @click.option("--epochs", type=POSITIVE, help="[default: 12, but 1,000 to 20,000 steps]")

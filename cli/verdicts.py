@@ -25,6 +25,8 @@ def show_result(result: dict[str, Any], findings: list[Finding], run: Path, trus
         _show_rules(findings)
     if scores := [f"{name} {result[k]:.2%}" for k, name in SCORES.items() if result[k] is not None]:
         say(", ".join(scores) + ".", "bold")
+    if result.get("outcome"):
+        say(result["outcome"])
     say(result["summary"])
     total = result["examples"]["training"] + result["examples"]["validation"]
     for key, fault in (

@@ -49,5 +49,6 @@ def end_to_end(
 ) -> EndToEnd:
     """An untrained network baseline."""
     assert eyes.format
+    architecture = architecture.stand_in or architecture
     perception = Perception(rules, eyes.perceived, architecture, eyes.format.channels, FEATURES)
     return EndToEnd(perception, len(eyes.perceived), columns, classes).to(eyes.device)

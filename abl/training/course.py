@@ -54,6 +54,8 @@ class Course:
     checkpoints: Checkpoints
     progress: Progress
     history: dict[str, list[Point]] = field(default_factory=dict)
+    outcome: str | None = None
+    """How training ended, if that needs saying."""
 
     @cached_property
     def feed(self) -> Feed:

@@ -1,0 +1,1 @@
+"""Other methods, to compare with. They share the rule files, data, trainer and audit."""
