@@ -21,7 +21,7 @@ with_mentions(Written, Clauses) :-
         \+ ( member(Item, Written), defines(Item, mentions/1) ),
         \+ declares(Written, mentions)
     ->  declarations(Written, Asked, First, Declarations),
-        Reading = ( mentions(P) :- symbol(mentions(P), _) *-> mentions(P, true)
+        Reading = ( mentions(P) :- mentions(P, Truth) *-> Truth == true
                   ; throw(error(existence_error(phrase, P), _)) ),
         append([Written, Declarations, [clause(First, Reading, trusted)]], Clauses)
     ;   Clauses = Written

@@ -36,7 +36,9 @@ load_program(Text, File, Trust, program(Module, Domains, Tabled), Summary) :-
     with_mentions(Written, Clauses),
     foldl(install(Module), Clauses, 1, _),
     symbols(Module, Trust, Clauses, Symbols),
-    foldl(install_symbol(Module, Clauses), Symbols, 1, FirstSwitch),
+    maplist(definition, Clauses, Definitions),
+    sort(1, @<, Definitions, FirstOfEach),
+    foldl(install_symbol(Module, FirstOfEach), Symbols, 1, FirstSwitch),
     install_switches(Module, Clauses, FirstSwitch, Switches),
     install_parts(Module, Clauses, Parts),
     vet(Module, Trust, Clauses),
@@ -188,13 +190,16 @@ must_be_symbol(symbol(Name, Values, Place)) :-
     ;   true
     ).
 
-install_symbol(Module, Clauses, symbol(Name, _, Place), Variable, Next) :-
+definition(Item, Indicator-Place) :-
+    defines(Item, Indicator),
+    arg(1, Item, Place).
+
+install_symbol(Module, Definitions, symbol(Name, _, Place), Variable, Next) :-
     Next is Variable + 1,
     reading(Name, Value, Head),
     functor(Head, Functor, Arity),
-    (   member(Item, Clauses), defines(Item, Functor/Arity)
-    ->  arg(1, Item, At),
-        fault(At, "~q/~d reads a symbol, so it cannot have clauses", [Functor, Arity])
+    (   memberchk(Functor/Arity-At, Definitions)
+    ->  fault(At, "~q/~d reads a symbol, so it cannot have clauses", [Functor, Arity])
     ;   predicate_property(system:Head, iso)
     ->  fault(Place, "the symbol ~q would redefine the built-in ~q/~d", [Name, Functor, Arity])
     ;   blame(Place, assertz(Module:(Head :- abduce:value(Variable, Value))))
