@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from abl.cli.bench import bench
 from abl.cli.check import check
 from abl.cli.console import errors
 from abl.cli.doctor import doctor
@@ -43,7 +44,7 @@ def abl() -> None:
     """Learn from examples and Prolog rules, and find out which of the rules are wrong."""
 
 
-for command in (train, refine_kb, predict, explain, check, doctor):
+for command in (train, refine_kb, predict, explain, check, doctor, bench):
     abl.add_command(command)
 
 

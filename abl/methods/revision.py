@@ -26,7 +26,7 @@ class Reviser:
 
     def __init__(self, engine: Engine, targets: Sequence[str | None], rules: int) -> None:
         self.engine, self.targets, self.on = engine, targets, np.ones(rules, bool)
-        self._accepted = cache(self._accepted_worlds)
+        self.accepted = cache(self._accepted_worlds)
         self._explanations = cache(self._listed)
 
     def candidates(self, log_p: Tensor, rows: Ints, most: int = 1) -> list[Ints]:
@@ -60,7 +60,7 @@ class Reviser:
 
     def _listed(self, contexts: tuple[int, ...], label: str | None) -> Ints:
         """[explanation, symbol]."""
-        worlds = np.flatnonzero(self._accepted(label)[list(contexts)].any(0))
+        worlds = np.flatnonzero(self.accepted(label)[list(contexts)].any(0))
         return np.column_stack(np.unravel_index(worlds, self.engine.sizes))
 
     def _accepted_worlds(self, label: str | None) -> Bools:

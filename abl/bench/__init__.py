@@ -1,0 +1,1 @@
+"""`abl bench`: the experiments of Yang et al. (AAAI 2024), rerun."""

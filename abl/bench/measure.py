@@ -1,0 +1,92 @@
+"""One cell: each method's recipe, and what is recorded of it."""
+
+import time
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from sklearn.metrics import roc_auc_score
+from threadpoolctl import threadpool_limits
+
+from abl.bench.cells import Cell, Result
+from abl.bench.problems import Problem, problem
+from abl.fitting import fit
+from abl.kb.arrays import Bools
+from abl.model import Model
+from abl.settings import Settings
+
+RECIPES = {
+    "safe": Settings(),
+    "paper": Settings(objective="paper", baseline=False),
+    "abl": Settings(method="abl", epochs=3, baseline=False),
+    "ablsim": Settings(method="ablsim", epochs=2, baseline=False),
+    "lenet5": Settings(epochs=40, baseline=False),
+    "convnet": Settings(model="convnet", epochs=24, baseline=False),
+}
+PRIMED = ("abl", "ablsim", "paper")
+"""These start from a few labelled images, as in the paper. The others get none."""
+BOARD_EPOCHS = 6
+LONG_RUN_IMAGES = 256
+"""A step's images in the runs for accuracy."""
+QUICK_EPOCHS = 3
+CURVES = ("step", "step_seconds", "explanations")
+
+
+def settings_for(cell: Cell, symbols: int, device: str) -> Settings:
+    settings = replace(RECIPES[cell.method], seed=cell.seed, device=device)
+    if cell.method in ("lenet5", "convnet") and not cell.quick:
+        settings = replace(settings, batch_size=max(2, LONG_RUN_IMAGES // symbols))
+    if cell.problem.startswith("tictactoe"):
+        settings = replace(settings, epochs=BOARD_EPOCHS)
+    return replace(settings, epochs=QUICK_EPOCHS, starts=2) if cell.quick else settings
+
+
+def run(cell: Cell, device: str, folder: Path) -> None:
+    """Measure the cell on one thread, and save it."""
+    torch.set_num_threads(1)
+    started = time.perf_counter()
+    with threadpool_limits(1):
+        result = _text(cell) if cell.method == "text" else _images(cell, device, folder)
+    cell.save(folder, {"seconds": round(time.perf_counter() - started, 1), **result})
+
+
+def _text(cell: Cell) -> Result:
+    from abl.methods.text_table import table_2
+
+    return {"scores": table_2(cell.seed, cell.quick)}
+
+
+def _images(cell: Cell, device: str, folder: Path) -> Result:
+    given = problem(cell.problem, cell.seed, cell.quick, folder)
+    settings = settings_for(cell, len(given.rules.symbols), device)
+    try:
+        model = fit(given.rules, given.primed() if cell.method in PRIMED else given.train, settings)
+        return _scored(model, given)
+    finally:
+        given.rules.close()
+
+
+def _scored(model: Model, given: Problem) -> Result:
+    def accuracy_with(on: Bools) -> float | None:
+        beliefs = replace(model.beliefs, weights=(on * 1.0).tolist(), leak=0.0)
+        return replace(model, beliefs=beliefs, baseline=None).evaluate(given.test).accuracy
+
+    points, true, device = model.history["rules"], given.true, model.eyes.device
+    kept = np.array([finding.verdict == "keep" for finding in model.findings])
+    result = {
+        **asdict(model.evaluate(given.test)),
+        "validation_accuracy": points[-1]["accuracy"],
+        "right_verdicts": bool((kept == true).all()),
+        "device": torch.cuda.get_device_name(device) if device.type == "cuda" else "cpu",
+        "settings": asdict(model.settings),
+        **{name: [round(point[name], 6) for point in points] for name in CURVES},
+    }
+    if model.settings.method != "safe":
+        result["true_rules_accuracy"] = accuracy_with(true)
+        result["all_rules_accuracy"] = accuracy_with(np.ones_like(true))
+    elif not true.all():
+        result["auroc"] = [round(roc_auc_score(true, point["weights"]), 4) for point in points]
+        if len(true) <= 4:
+            result["weights"] = [point["weights"] for point in points]
+    return result
