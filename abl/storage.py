@@ -24,6 +24,7 @@ from abl.model import Model, Scores
 from abl.networks import architecture, runs_code
 from abl.perception import Perception
 from abl.reasoning import Beliefs
+from abl.report.page import page
 from abl.settings import Settings
 from abl.summary import summary
 from abl.tensorfile import read_tensors, within, write_tensors
@@ -61,6 +62,7 @@ def write_run(model: Model, folder: Path, test: Examples | None) -> dict[str, An
     write_tensors(folder / runs.TENSORS, tensors)
     write_json(folder / runs.MODEL, _description(model))
     write_json(folder / runs.HISTORY, {"format": runs.FORMAT, **model.history})
+    write_atomically(folder / runs.REPORT, page(model, result, test))
     write_json(folder / runs.RESULT, result)
     return result
 

@@ -1,0 +1,47 @@
+"""The page, from a model and its result.json. The template escapes all that it is given."""
+
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from abl.data.examples import Examples
+from abl.model import Model
+from abl.report import curves
+from abl.report.samples import samples
+
+SYMBOLS_SHOWN = 12
+
+_templates = Environment(
+    loader=PackageLoader("abl.report"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_templates.filters["number"] = "{:,.0f}".format
+_templates.filters["percent"] = lambda share, places=0: f"{share:.{places}%}"
+
+
+def page(model: Model, result: dict[str, Any], test: Examples | None) -> bytes:
+    ranked = sorted(model.findings, key=lambda rule: (-round(rule.weight, 2), rule.line))
+    html = _templates.get_template("report.html").render(
+        name=model.rules.path.name,
+        result=result,
+        perceived=bool(model.eyes.perceived),
+        verdicts=curves.VERDICTS,
+        rules={v: [rule for rule in ranked if rule.verdict == v] for v in curves.VERDICTS},
+        learning=curves.learning(model),
+        cost=curves.cost(model),
+        samples=samples(model, test, result["accuracy"]) if test else [],
+        relevant=_relevant,
+    )
+    return html.encode(errors="replace")
+
+
+def _relevant(symbols: dict[str, str], clause: str) -> list[tuple[str, str, bool]]:
+    """Some of a counter-example's symbols, with whether the clause names them. Those that it
+    names are the last to be left out."""
+    text = clause.replace(" ", "")
+    named = {n for n in symbols if (n[:-1] + "," if n[-1] == ")" else n + "(") in text}
+    shown = set(sorted(symbols, key=lambda name: name not in named)[:SYMBOLS_SHOWN])
+    return [(name, value, name in named) for name, value in symbols.items() if name in shown]
