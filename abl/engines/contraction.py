@@ -18,8 +18,9 @@ from torch import Tensor, nn
 from abl import logspace
 from abl.kb.arrays import Ints
 
-MATMUL_ADVANTAGE = 40
-"""About how many terms a matrix product sums in the time that one gathered term takes."""
+MATMUL_ADVANTAGE, GATHER_COST = 20, 6
+"""Against an elementwise product: about how much faster a term of a matrix product is, and how
+much slower a gathered one."""
 
 
 def constant(array: Any, dtype: torch.dtype = torch.int64) -> Tensor:
@@ -91,7 +92,7 @@ def slabs(
 ) -> DenseSlabs | SparseSlabs:
     """Whichever form is cheaper for these terms."""
     longest = np.bincount(slab, minlength=1).max()
-    dense = count * math.prod(shape) <= max(MATMUL_ADVANTAGE * longest, 10_000)
+    dense = count * shape[1] * (1 + shape[0] / MATMUL_ADVANTAGE) <= GATHER_COST * (longest + 100)
     return (DenseSlabs if dense else SparseSlabs)(shape, count, slab, z, value)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from abl.kb.arrays import Bools, Floats
 from abl.predictions import Predictions
 
 SHARES = (1.0, 0.9, 0.7, 0.5, 0.3)
@@ -14,17 +15,28 @@ def blend(rules: Predictions, baseline: Predictions, share: float) -> Prediction
 
 
 def rules_share(rules: Predictions, baseline: Predictions, labels: Sequence[str | None]) -> float:
-    """The burden of proof is on the rules. A blend must never lose where the baseline wins, or
-    else win more often than it loses by two standard errors, since several blends are tried.
-    Of those that do, the one with the most rules is taken, unless another is clearly better."""
-    theirs = baseline.right(labels)
-    right = {share: blend(rules, baseline, share).right(labels) for share in SHARES}
-    safe = [s for s in SHARES if not (theirs & ~right[s]).any() or _beats(right[s], theirs)]
-    unbeaten = [s for s in safe if not any(_beats(right[other], right[s]) for other in safe)]
-    share = unbeaten[0] if unbeaten else 0.0
-    return 0.0 if share < 1 and (right.get(share, theirs) == theirs).all() else share
+    """The burden of proof is on the rules.
+
+    A blend qualifies if it is never wrong where the baseline is right, or clearly more accurate,
+    or no less accurate and clearly likelier. Of those, the one with the most rules is taken,
+    unless another is clearly more accurate.
+    """
+    blends = {share: blend(rules, baseline, share) for share in (*SHARES, 0.0)}
+    right = {share: blended.right(labels) for share, blended in blends.items()}
+    fit = {share: np.log(blended.probability(labels) + 1e-4) for share, blended in blends.items()}
+
+    def qualifies(share: float) -> bool:
+        if right[share].sum() >= right[0].sum() and _clearly_above(fit[share], fit[0]):
+            return True
+        return bool((right[share] >= right[0]).all()) or _clearly_above(right[share], right[0])
+
+    safe = [share for share in SHARES if qualifies(share)]
+    best = (s for s in safe if not any(_clearly_above(right[other], right[s]) for other in safe))
+    share = next(best, 0.0)
+    return 0.0 if share < 1 and (right[share] == right[0]).all() else share
 
 
-def _beats(ours: np.ndarray, theirs: np.ndarray) -> bool:
-    wins, losses = (ours & ~theirs).sum(), (theirs & ~ours).sum()
-    return bool(wins - losses > 2 * np.sqrt(wins + losses))
+def _clearly_above(ours: Bools | Floats, theirs: Bools | Floats) -> bool:
+    """By two standard errors of the paired differences, since several blends are tried."""
+    gains = ours.astype(float) - theirs
+    return bool(gains.sum() > 2 * np.sqrt(np.square(gains).sum()))
