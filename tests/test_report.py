@@ -123,7 +123,7 @@ def test_the_rule_table_gives_the_evidence(table):
         left, width = map(float, re.findall(r"[\d.]+", row.find(".//i").get("style")))
         assert (left / 100, (left + width) / 100) == pytest.approx(rule.interval, abs=2e-3)
     worst = text(row.find(".//summary"))
-    assert worst.startswith(f"Row {rule.counter_examples[0].row} is a&b: tag=中文 bit(1)=")
+    assert worst.startswith(f"Row {rule.counter_examples[0].row}, labelled a&b · tag=中文 bit(1)=")
     assert worst.endswith("bit(150)=1 …")
 
 
@@ -136,7 +136,7 @@ def test_a_table_shows_its_mistake_and_what_is_unexplained(table):
     assert [card.get("class") for card in rest] == ["keep"] * 7
     assert "No kept rule explains 1 of 200 training examples. Row 1." in text(html)
     assert "Test accuracy97.50%" in text(html)
-    assert [svg.get("aria-label") for svg in html.iter("svg")] == ["Rule weights"]
+    assert [svg.get("aria-label") for svg in html.iter("svg")] == ["Rule weights", "Loss"]
 
 
 def test_a_misread_image_is_shown(pictures):

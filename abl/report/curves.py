@@ -14,7 +14,7 @@ MOST_POINTS = 40
 
 
 def learning(model: Model) -> list[Chart]:
-    return [found for found in (_weights(model), _accuracy(model)) if found]
+    return [found for found in (_weights(model), _accuracy(model) or _loss(model)) if found]
 
 
 def cost(model: Model) -> list[Chart]:
@@ -76,6 +76,13 @@ def _accuracy(model: Model) -> Chart | None:
         unit="%",
         legend={line.style: line.name for line in reversed(lines)},
     )
+
+
+def _loss(model: Model) -> Chart | None:
+    line = _line("rules", "loss", model.history.get("audit", []), "loss")
+    if not line.ys or not model.findings:
+        return None
+    return chart("Loss", "By step of the fit: the mean of Equation 4.", [line], (0, max(line.ys)))
 
 
 def _line(style: str, name: str, points: list[dict[str, Any]], key: str, scale: int = 1) -> Line:

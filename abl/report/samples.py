@@ -14,8 +14,8 @@ from abl.kb.values import spelled
 from abl.model import Model
 
 SAMPLES, MISTAKES = 8, 4
-SEARCHED_INPUTS = 8000
-"""Mistakes are looked for in about this many images, or rows of a table."""
+SEARCHED_IMAGES = 8000
+"""Mistakes are looked for in at most this many."""
 MOST_SYMBOLS, SOME_SYMBOLS = 25, 12
 """An example with more than the first shows as many as the second."""
 THUMBNAIL = 64
@@ -54,10 +54,11 @@ def samples(model: Model, test: Examples, accuracy: float | None) -> list[Sample
     order = np.random.default_rng(0).permutation(len(test))
     wrong = order[:0]
     if accuracy is not None and accuracy < 1:
-        affordable = max(SAMPLES, SEARCHED_INPUTS // max(1, len(model.eyes.perceived)))
-        searched = order[: min(affordable, math.ceil(3 * MISTAKES / (1 - accuracy)))]
-        rows = model.mistakes(test.take(searched)).rows[:MISTAKES]
-        wrong = searched[np.isin(test.rows[searched], rows)]
+        searched = test  # A whole table is already grounded, and a part of it is not.
+        if perceived := len(model.eyes.perceived):
+            enough = math.ceil(3 * MISTAKES / (1 - accuracy))
+            searched = test.take(order[: min(enough, max(SAMPLES, SEARCHED_IMAGES // perceived))])
+        wrong = order[np.isin(test.rows[order], model.mistakes(searched).rows)][:MISTAKES]
     chosen = test.take(np.concatenate([wrong, order[~np.isin(order, wrong)]])[:SAMPLES])
     found = [_sample(model, chosen, *pair) for pair in enumerate(model.explain(chosen))]
     return sorted(found, key=lambda sample: not sample.wrong)
