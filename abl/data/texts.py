@@ -13,6 +13,7 @@ from abl.data.spelling import folded
 from abl.kb.arrays import Bools, Floats, Ints
 from abl.kb.errors import RuleError
 from abl.kb.rules import Rules
+from abl.kb.values import is_phrase
 
 NONE = "none"
 """The target of a text that has no label. An empty cell means that nobody has labelled it."""
@@ -79,7 +80,7 @@ def phrases(rules: Rules) -> dict[int, str]:
     return {
         index: _argument(symbol.name)
         for index, symbol in enumerate(rules.symbols)
-        if symbol.name.startswith("mentions(") and symbol.values == ("false", "true")
+        if is_phrase(symbol)
     }
 
 

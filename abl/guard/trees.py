@@ -27,19 +27,24 @@ class Trees:
 
         if (count := classes.max() + 1) == 1:
             return cls(np.zeros((0, len(FIELDS))), np.zeros((0, 0), int), np.zeros(0))
+        leaf = int(np.clip(len(classes) // 200, 2, 20))
+        # A column that is nearly all 0 or all 1, as most of a lexicon's are, cannot fill a leaf.
+        varied = np.minimum((features != 0).sum(0), (features != 1).sum(0)) >= leaf
+        columns = np.union1d([0], np.flatnonzero(varied))
         model = HistGradientBoostingClassifier(
             max_iter=int(np.clip(2000 // count, 20, 200)),
-            min_samples_leaf=int(np.clip(len(classes) // 200, 2, 20)),
+            min_samples_leaf=leaf,
             l2_regularization=1.0,
             early_stopping=bool(
                 len(classes) >= max(1000, 20 * count) and np.bincount(classes).min() > 1
             ),
             random_state=seed,
-        ).fit(features, classes)
+        ).fit(features[:, columns], classes)
         trees = [tree.nodes for level in model._predictors for tree in level]
         joined, sizes = np.concatenate(trees), np.array([len(tree) for tree in trees])
         bias = model._baseline_prediction.ravel()
         nodes = np.stack([joined[field] for field in FIELDS], 1, dtype=float)
+        nodes[:, 0] = columns[joined["feature_idx"]]
         return cls(nodes, (np.cumsum(sizes) - sizes).reshape(-1, len(bias)), bias)
 
     def probabilities(self, features: Floats) -> Floats:
