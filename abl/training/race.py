@@ -6,7 +6,7 @@ a start explains held-out examples worse than a right one, within a few hundred 
 
 import copy
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import torch
@@ -66,19 +66,21 @@ class Race:
 
     def _swapped(self, leader: Runner, initial: Tensor) -> Abduction | None:
         """The leader with two values exchanged, if that looks about as good. The rule weights
-        have bent to fit the leader's names, so both are judged by the starting weights."""
+        have bent to fit the leader's names, so both are judged by the starting weights.
+
+        Shifting all values round is tried too, but must look clearly better.
+        """
         perception = leader.learner.perception
-        options = []
+        options, own = [], self.judge(leader.log_p, initial)
         for number, (group, width) in enumerate(
             zip(perception.groups, perception.widths, strict=True)
         ):
-            for a, b in itertools.islice(itertools.combinations(range(width), 2), SWAP_LIMIT):
-                order = list(range(leader.log_p.shape[-1]))
-                order[a], order[b] = b, a
+            for order, shifted in _renamings(width):
                 log_p = leader.log_p.clone()
-                log_p[:, group] = log_p[:, group][..., order]
-                options.append((self.judge(log_p, initial), number, order[:width]))
-        if not options or min(options)[0] > 1.05 * self.judge(leader.log_p, initial):
+                log_p[:, group, :width] = log_p[:, group][..., order]
+                if (loss := self.judge(log_p, initial)) <= own * (0.95 if shifted else 1.05):
+                    options.append((loss, number, order))
+        if not options:
             return None
         _, number, order = min(options)
         shared = (leader.learner.loss.engine, leader.learner.cells, leader.learner.targets)
@@ -86,6 +88,14 @@ class Race:
         _readouts(learner)[number].rename(order)
         learner.loss.weights.data.copy_(initial)
         return learner
+
+
+def _renamings(width: int) -> Iterator[tuple[list[int], bool]]:
+    """Each exchange of two values, then each shift of them all."""
+    for a, b in itertools.islice(itertools.combinations(range(width), 2), SWAP_LIMIT):
+        yield [{a: b, b: a}.get(value, value) for value in range(width)], False
+    for step in range(1, min(width, SWAP_LIMIT) * (width > 2)):
+        yield [(value + step) % width for value in range(width)], True
 
 
 def _readouts(learner: Abduction) -> list[Readout]:
