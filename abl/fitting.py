@@ -52,7 +52,7 @@ def fit(
     With a folder for `checkpoints`, the same call goes on from where it was interrupted.
     A scikit-learn `estimator` takes the place of `settings.model`.
     """
-    settings = settings or Settings()
+    settings, examples = settings or Settings(), examples.with_absences(rules)
     network = None
     if estimator is not None:
         settings = replace(settings, model=f"sklearn:{estimator!r}")

@@ -61,10 +61,12 @@ class Model:
         return self.audit.findings
 
     def predict(self, examples: Examples) -> Predictions:
+        examples = examples.with_absences(self.rules)
         return self._guarded(self._by_rules(examples, *self._reading(examples)), examples)
 
     def evaluate(self, examples: Examples) -> Scores:
         """Score the examples that have a target, and the images whose true reading is given."""
+        examples = examples.with_absences(self.rules)
         engine, log_p = self._reading(examples)
         truth = examples.values[:, self.eyes.perceived]
         known = (examples.slots[:, self.eyes.perceived] >= 0) & ~np.isnan(truth)
@@ -92,6 +94,7 @@ class Model:
     def explain(self, examples: Examples) -> list[Explanation]:
         """For each example: the symbols read, the rules that fired, and what would have to be
         read otherwise for its target to follow."""
+        examples = examples.with_absences(self.rules)
         engine, log_p = self._reading(examples)
         predictions = self._guarded(self._by_rules(examples, engine, log_p), examples)
         return explain(

@@ -35,6 +35,9 @@ class Perception(nn.Module):
         ]
         self.networks = nn.ModuleList(architecture.build(channels, w) for w in self.widths)
         self.readouts = nn.ModuleList(Readout(width) for width in self.widths)
+        self.absent = [
+            None if outputs else rules.symbols[perceived[g[0]]].absent for g in self.groups
+        ]
         self.by_group = constant([position for group in self.groups for position in group])
         self.in_order = constant(self.by_group.argsort())
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -57,7 +60,10 @@ class Perception(nn.Module):
                 f"the network must return a tensor [{len(flat)} images, {self.widths[group]} "
                 f"outputs], not {list(getattr(logits, 'shape', [])) or type(logits).__name__}"
             )
-        return self.readouts[group](logits).view(*images.shape[:2], -1)  # type: ignore[no-any-return]
+        logits = self.readouts[group](logits)
+        if (absent := self.absent[group]) is not None:  # An image always shows something.
+            logits[:, absent] = -math.inf
+        return logits.view(*images.shape[:2], -1)
 
 
 class Readout(nn.Module):

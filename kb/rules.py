@@ -32,6 +32,11 @@ class Symbol:
     network: str | None
     """Symbols share a network when this and their values are the same."""
 
+    @property
+    def absent(self) -> int | None:
+        """The position of the value `''`, which it has where its cell is empty, if it can."""
+        return self.values.index("") if self.values and "" in self.values else None
+
 
 class Span(NamedTuple):
     """Where a weighted clause stands in the file's text."""

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from abl.kb.arrays import Floats, Ints
 from abl.kb.errors import DataError
+from abl.kb.rules import Rules
 
 Pixels = NDArray[np.uint8]
 
@@ -68,6 +69,14 @@ class Examples:
     @property
     def labelled(self) -> Ints:
         return np.flatnonzero([target is not None for target in self.targets])
+
+    def with_absences(self, rules: Rules) -> "Examples":
+        """An empty cell of a symbol that may be absent is no longer unknown."""
+        absent = np.array([symbol.absent for symbol in rules.symbols], float)
+        if np.isnan(absent).all() or self.values.shape[1:] != absent.shape:
+            return self
+        empty = np.isnan(self.values) & (self.slots < 0)
+        return replace(self, values=np.where(empty, absent, self.values))
 
     def take(self, chosen: Ints) -> "Examples":
         return replace(

@@ -12,10 +12,13 @@ DEVICE_BYTES = 2 << 30
 
 
 class Feed:
-    """`slots` is [example, perceived symbol]. Where it is -1, any image stands in."""
+    """`slots` is [example, perceived symbol]. Where it is -1, the symbol's other images stand
+    in by turns, so that a batch's mean stays typical."""
 
     def __init__(self, pixels: Pixels, slots: Ints, device: torch.device) -> None:
         self.pixels, self.slots, self.device = pixels, slots.clip(min=0), device
+        for column, missing in zip(self.slots.T, (slots < 0).T, strict=True):
+            column[missing] = np.resize(column[~missing], missing.sum())
         self.resident = pixels.nbytes <= DEVICE_BYTES
         if self.resident:
             used, position = np.unique(self.slots, return_inverse=True)
