@@ -61,7 +61,9 @@ class Auditor:
             loss.leak.fill_(leak)
         weights = loss.weights.detach().cpu().numpy().copy()
         flat = is_flat(self.rules)
-        fired, held = self._effects(np.zeros(count, bool) if flat else weights >= THRESHOLD)
+        fired, held = self._effects(np.zeros(count, bool))
+        if not flat:  # A rule may show only by itself, like an exception, or only with others.
+            fired, held = _busier((fired, held), self._effects(weights >= THRESHOLD))
         overall = Record(fired.sum(0), held.sum(0))
         determined = overall.fired >= MIN_SUPPORT
         if flat and loss.objective == "safe":
@@ -148,6 +150,15 @@ class Auditor:
         ]
         explained: Floats = np.exp(_joined(masses) - self._allowed(np.zeros_like(on)))
         return explained
+
+
+def _busier(
+    one: tuple[csr_array, csr_array], other: tuple[csr_array, csr_array]
+) -> tuple[csr_array, csr_array]:
+    """For each rule, the effects of whichever setting it fires in more."""
+    first = one[0].sum(0) >= other[0].sum(0)
+    fired, held = (csr_array(a * first + b * ~first) for a, b in zip(one, other, strict=True))
+    return fired, held
 
 
 def _joined(parts: list[Tensor]) -> Floats:

@@ -77,10 +77,11 @@ def _reached(heads: Heads, chances: csr_array, on: Bools, parts: int) -> Floats:
 
 
 def _compare(with_it: Floats, without: Floats, codes: Ints, not_given: int) -> Floats:
-    """[(fired, held), example]. A rule holds if it gains the label, or rids it of a rival."""
+    """[(fired, held), example]. A rule holds if it gains the label, or only drops a rival."""
     own = (np.arange(not_given + 1) == codes[..., None]) & (codes[..., None] < not_given - 1)
     gain = with_it - without
-    rid = np.where(own, 0, -gain).max(-1) * (with_it * own).sum(-1)
+    rivals = np.where(own, 0, gain)
+    rid = -rivals.min(-1) - rivals.max(-1) + (gain * own).min(-1)
     both = np.stack([np.abs(gain).max(-1), np.maximum((gain * own).sum(-1), rid).clip(min=0)])
     total: Floats = (both * (both > 1e-9) * (codes != not_given)).sum(-1)
     return total
