@@ -67,10 +67,10 @@ class Elimination:
             return ZERO
         return ONE if result.slots is None else int(result.slots[0])
 
-    def _priority(self, variable: int) -> tuple[int, int, int, int]:
+    def _priority(self, variable: int) -> tuple[int, ...]:
         bucket = self._buckets[variable]
         cost, depth = round(4 * self._estimate(bucket)), max(factor.depth for factor in bucket)
-        return max(cost, round(4 * math.log2(self.small))), depth, cost, variable
+        return max(cost, round(4 * math.log2(self.small))), depth, cost, len(bucket), variable
 
     def _estimate(self, factors: Collection[Factor]) -> float:
         """The logarithm of the size of their join, were the tables independent of each other."""

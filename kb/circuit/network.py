@@ -178,7 +178,7 @@ class Network:
         for variable, following in layers:
             states, size = following.shape
             apart += following.size
-            if len(rows) * size > 1.5 * apart:  # Layers share a table until it outgrows them.
+            if len(rows) * size > 2 * apart:  # Layers share a table until it outgrows them.
                 self.tables.append(
                     Table((*variables, link := self._new(states)), np.column_stack([rows, state]))
                 )
