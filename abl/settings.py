@@ -29,6 +29,8 @@ class Settings:
     seed: int = 0
     method: Method = "safe"
     """Safe-ABL, or a kind of classic abductive learning."""
+    fine_tune: bool = False
+    """Whether a text's encoder is trained too."""
 
     def __post_init__(self) -> None:
         if self.method not in METHODS:

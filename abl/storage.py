@@ -28,16 +28,19 @@ from abl.report.page import page
 from abl.settings import Settings
 from abl.summary import summary
 from abl.tensorfile import read_tensors, within, write_tensors
+from abl.text.model import TextModel
 
 
 def write_run(model: Model, folder: Path, test: Examples | None) -> dict[str, Any]:
     """Returns what it wrote to result.json."""
     scores = model.evaluate(test) if test else Scores()
+    readers = model.readers if isinstance(model, TextModel) else {}
+    guarded = model.baseline is not None or "baseline" in readers
     result = {
         "format": runs.FORMAT,
         "version": version("safe-abl"),
         **asdict(scores),
-        "summary": summary(scores, model.rules_share, model.baseline is not None),
+        "summary": summary(scores, model.rules_share, guarded),
         "rules_share": model.rules_share,
         **model.facts,
         "examples": {**model.facts["examples"], "test": len(test) if test else 0},
@@ -57,6 +60,7 @@ def write_run(model: Model, folder: Path, test: Examples | None) -> dict[str, An
     parts = {
         "perception": model.perception.state_dict() if model.perception else {},
         "baseline": model.baseline.tensors() if model.baseline else {},
+        **{f"readers.{name}": reader.state_dict() for name, reader in readers.items()},
     }
     tensors = {f"{part}.{name}": t for part, state in parts.items() for name, t in state.items()}
     write_tensors(folder / runs.TENSORS, tensors)
@@ -120,7 +124,7 @@ def _restored(run: runs.Run, saved: dict[str, Any], device: str, trust: bool) ->
             data_only.load_state_dict(state)
     elif state:
         data_only = Trees(**{name: tensor.numpy() for name, tensor in state.items()})
-    return Model(
+    model = Model(
         rules=rules,
         settings=settings,
         eyes=eyes,
@@ -135,3 +139,4 @@ def _restored(run: runs.Run, saved: dict[str, Any], device: str, trust: bool) ->
             name: points for name, points in run.read(runs.HISTORY).items() if name != "format"
         },
     )
+    return TextModel.restored(model, tensors, device) if within(tensors, "readers.") else model

@@ -1,6 +1,7 @@
 """What the rules were worth, in a sentence."""
 
 from abl.model import Scores
+from abl.text.model import LabelScores
 
 
 def summary(scores: Scores, rules_share: float, guarded: bool) -> str:
@@ -15,6 +16,11 @@ def summary(scores: Scores, rules_share: float, guarded: bool) -> str:
     source = "The rules" if rules_share == 1 else f"The rules, as {rules_share:.0%} of a blend,"
     if ours is None or theirs is None:
         return f"{source} did no worse than the data alone on validation examples."
+    if isinstance(scores, LabelScores):
+        return (
+            f"{source} took micro-F1 from {scores.baseline_micro_f1:.2%} to {scores.micro_f1:.2%}, "
+            f"and macro-F1 from {scores.baseline_macro_f1:.2%} to {scores.macro_f1:.2%}."
+        )
     gain = 100 * (ours - theirs)
     if abs(gain) < 0.05:
         return f"{source} matched the data alone, at {ours:.2%}."

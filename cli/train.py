@@ -34,7 +34,8 @@ POSITIVE = click.IntRange(min=1)
     "--model",
     default=DEFAULTS.model,
     show_default=True,
-    help="lenet5, convnet, timm:NAME, hf:NAME, sklearn:NAME or package.module:function.",
+    help="lenet5, convnet, timm:NAME, hf:NAME, sklearn:NAME or package.module:function. "
+    "For text, ngrams or hf:NAME; by default a BERT that suits the script.",
 )
 @click.option(
     "--objective", type=click.Choice(["safe", "paper"]), default="safe", show_default=True
@@ -53,6 +54,7 @@ POSITIVE = click.IntRange(min=1)
 @click.option(
     "--starts", type=POSITIVE, default=DEFAULTS.starts, show_default=True, help="The most to race."
 )
+@click.option("--fine-tune", is_flag=True, help="Train a text's encoder too.")
 @click.option("--augment/--no-augment", default=True, help="Turn and shift images a little.")
 @click.option("--baseline/--no-baseline", default=True, help="Check the rules against data alone.")
 @click.option("--seed", default=DEFAULTS.seed, show_default=True)

@@ -17,13 +17,17 @@ SCORES = {
     "symbol_accuracy": "symbols",
     "rules_accuracy": "rules alone",
     "baseline_accuracy": "data alone",
+    "micro_f1": "micro-F1",
+    "macro_f1": "macro-F1",
 }
 
 
 def show_result(result: dict[str, Any], findings: list[Finding], run: Path, trust: bool) -> None:
     if findings:
         _show_rules(findings)
-    if scores := [f"{name} {result[k]:.2%}" for k, name in SCORES.items() if result[k] is not None]:
+    if scores := [
+        f"{name} {result[k]:.2%}" for k, name in SCORES.items() if result.get(k) is not None
+    ]:
         say(", ".join(scores) + ".", "bold")
     if result.get("outcome"):
         say(result["outcome"])

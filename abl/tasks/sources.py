@@ -10,7 +10,7 @@ from abl.progress import Progress
 if TYPE_CHECKING:
     from abl.tasks.task import Task
 
-TASKS = ("tictactoe", "addition")
+TASKS = ("tictactoe", "addition", "legal")
 TEST_SHARE = 0.2
 
 
@@ -22,8 +22,11 @@ def rule_file(task: str, digits: int) -> Path:
 
 def built_in(task: str, rules: Rules, digits: int, seed: int, progress: Progress) -> "Task":
     from abl.tasks.addition import addition
+    from abl.tasks.legal import legal
     from abl.tasks.tictactoe import tictactoe
 
+    if task == "legal":
+        return legal(rules, seed)
     return addition(rules, digits, seed, progress) if task == "addition" else tictactoe(rules, seed)
 
 

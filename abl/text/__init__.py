@@ -1,0 +1,1 @@
+"""Several labels read from one text, with rules over the labels and the phrases it mentions."""

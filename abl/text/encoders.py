@@ -1,0 +1,156 @@
+"""From texts to what a network takes: fixed features, or token numbers for fine-tuning."""
+
+import hashlib
+import re
+import sqlite3
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from abl.data.phrases import HAN
+from abl.kb.errors import AblError
+from abl.kb.files import cache_folder
+from abl.networks import _blaming, _extra, _hushing
+from abl.progress import Progress, silent
+
+NGRAMS = "ngrams"
+CHINESE, MULTILINGUAL = "google-bert/bert-base-chinese", "google-bert/bert-base-multilingual-cased"
+BUCKETS = 4096
+MOST_TOKENS = 256
+BATCH_SIZE = 32
+
+
+def default_encoder(texts: Sequence[str]) -> str:
+    sample = "".join(texts[:1000])
+    return (
+        f"hf:{CHINESE if 2 * len(re.findall(f'[{HAN}]', sample)) > len(sample) else MULTILINGUAL}"
+    )
+
+
+@dataclass(frozen=True)
+class Encoder:
+    name: str
+    """`ngrams`, or `hf:` and the name or folder of a model that transformers can load."""
+    fine_tune: bool = False
+
+    def __post_init__(self) -> None:
+        if self.name != NGRAMS and not (self.name.startswith("hf:") or "/" in self.name):
+            raise AblError(f"'{self.name}' cannot read text; choose {NGRAMS} or hf:NAME")
+        if self.name == NGRAMS and self.fine_tune:
+            raise AblError(f"{NGRAMS} has nothing to fine-tune; choose hf:NAME")
+
+    def inputs(
+        self, texts: Sequence[str], device: torch.device, progress: Progress = silent
+    ) -> NDArray[Any]:
+        """[text, feature], or [text, token] with -1 for padding."""
+        if self.name == NGRAMS:
+            return _ngrams(texts)
+        if self.fine_tune:
+            return _tokens(self._load("AutoTokenizer"), texts)
+        return self._features(texts, device, progress)
+
+    def network(self) -> "Pooled":
+        return Pooled(self._load("AutoModel", attn_implementation="eager").float())
+
+    def _load(self, kind: str, **options: str) -> Any:
+        transformers = _extra("transformers", "hf")
+        transformers.logging.disable_progress_bar()
+        with _blaming(self.name), _hushing(transformers.logging):
+            return getattr(transformers, kind).from_pretrained(
+                self.name.removeprefix("hf:"), trust_remote_code=False, **options
+            )
+
+    def _features(
+        self, texts: Sequence[str], device: torch.device, progress: Progress
+    ) -> NDArray[np.float32]:
+        """Each text is encoded once and kept on disk. Like lengths share a batch."""
+        with closing(FeatureCache(self.name.removeprefix("hf:"))) as cache:
+            if new := sorted((text for text in texts if cache.get(text) is None), key=len):
+                tokenizer = self._load("AutoTokenizer")
+                network = self.network().to(device, _fastest_type(device)).eval()
+                for done in range(0, len(new), BATCH_SIZE):
+                    progress("Encoding the texts", done, len(new), "")
+                    batch = new[done : done + BATCH_SIZE]
+                    with _blaming(self.name), torch.inference_mode():
+                        made = network(torch.tensor(_tokens(tokenizer, batch), device=device))
+                    cache.put(batch, made.cpu().numpy())
+                progress("Encoding the texts", 1, 1, "")
+            return np.array([cache.get(text) for text in texts], np.float32)
+
+
+class Pooled(nn.Module):
+    """A transformer's last layer, averaged over the tokens."""
+
+    def __init__(self, transformer: Any) -> None:
+        super().__init__()
+        self.transformer, self.width = transformer, transformer.config.hidden_size
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        tokens = tokens[:, (tokens >= 0).any(0)]
+        real = tokens >= 0
+        states: Tensor = self.transformer(tokens.clamp(min=0), attention_mask=real)[0].float()
+        return (states * real[..., None]).sum(1) / real.sum(1, keepdim=True).clamp(min=1)
+
+
+class FeatureCache:
+    """One file for each model. It holds the texts' checksums, not the texts."""
+
+    def __init__(self, model: str) -> None:
+        files = sorted(Path(model).resolve().glob("*"))  # A folder's model may be trained anew.
+        version = [model, MOST_TOKENS, *((str(file), file.stat().st_mtime_ns) for file in files)]
+        path = cache_folder() / "features" / f"{_key(repr(version)).hex()[:32]}.sqlite"
+        table = "CREATE TABLE IF NOT EXISTS features (text BLOB PRIMARY KEY, vector BLOB)"
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            self.database = sqlite3.connect(path, timeout=60)
+            self.database.execute(table)
+        except (OSError, sqlite3.Error):  # A read-only disk or a damaged file only costs time.
+            self.database = sqlite3.connect(":memory:")
+            self.database.execute(table)
+
+    def get(self, text: str) -> NDArray[np.float16] | None:
+        query = "SELECT vector FROM features WHERE text = ?"
+        found = self.database.execute(query, [_key(text)]).fetchone()
+        return np.frombuffer(found[0], np.float16) if found else None
+
+    def put(self, texts: Sequence[str], vectors: NDArray[Any]) -> None:
+        rows = zip(map(_key, texts), map(bytes, vectors.astype(np.float16)), strict=True)
+        with self.database:
+            self.database.executemany("REPLACE INTO features VALUES (?, ?)", rows)
+
+    def close(self) -> None:
+        self.database.close()
+
+
+def _key(text: str) -> bytes:
+    return hashlib.sha256(text.encode()).digest()
+
+
+def _ngrams(texts: Sequence[str]) -> NDArray[np.float32]:
+    from sklearn.feature_extraction.text import HashingVectorizer
+
+    hashing = HashingVectorizer(
+        analyzer="char", ngram_range=(1, 3), n_features=BUCKETS, binary=True, dtype=np.float32
+    )
+    return np.asarray(hashing.transform(texts).toarray())
+
+
+def _tokens(tokenizer: Any, texts: Sequence[str]) -> NDArray[np.int64]:
+    most = min(MOST_TOKENS, tokenizer.model_max_length)
+    lists = tokenizer(list(texts), truncation=True, max_length=most)["input_ids"]
+    rows = [torch.tensor(numbers, dtype=torch.int64) for numbers in lists]
+    return nn.utils.rnn.pad_sequence(rows, batch_first=True, padding_value=-1).numpy()
+
+
+def _fastest_type(device: torch.device) -> torch.dtype:
+    if device.type == "cuda":
+        return torch.bfloat16 if torch.cuda.is_bf16_supported() else torch.float32
+    supported = getattr(torch.ops.mkldnn, "_is_mkldnn_bf16_supported", bool)
+    return torch.bfloat16 if supported() else torch.float32
