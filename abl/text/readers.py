@@ -73,7 +73,7 @@ class Texts:
         torch.manual_seed(self.settings.seed)
         reader = self._untrained(labels[chosen].mean(0).clip(1e-3, 1 - 1e-3))
         weights = np.ones((len(labels), 1)) if weights is None else weights
-        learner = Lesson(reader, self.feed, labels, weights, len(chosen)).to(self.feed.device)
+        learner = Lesson(reader, labels, weights, len(chosen)).to(self.feed.device)
         plan = self._plan(len(chosen))
         trainer = Trainer(learner, self.feed, chosen, plan, None, self.settings.seed)
         while trainer.done < plan.steps:
@@ -102,17 +102,14 @@ class Texts:
 
 
 class Lesson(Learner):
-    def __init__(
-        self, reader: Reader, feed: Feed, labels: Floats, weights: Floats, count: int
-    ) -> None:
+    def __init__(self, reader: Reader, labels: Floats, weights: Floats, count: int) -> None:
         super().__init__()
-        self.reader, self.feed, self.penalty = reader, feed, PENALTY / count
+        self.reader, self.penalty = reader, PENALTY / count
         self.labels, self.weights = (constant(a, torch.float32) for a in (labels, weights))
 
     def forward(self, images: Tensor, examples: Tensor) -> Tensor:
-        inputs = self.feed.bytes(examples)[:, 0]  # `images` has been scaled, as pixels are.
         losses = nn.functional.binary_cross_entropy_with_logits(
-            self.reader(inputs), self.labels[examples], reduction="none"
+            self.reader(images[:, 0]), self.labels[examples], reduction="none"
         )
         penalty = self.penalty * self.reader.head.weight.square().sum()
         return (losses * self.weights[examples]).sum(1).mean() + penalty

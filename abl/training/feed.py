@@ -43,4 +43,5 @@ class Feed:
 
 
 def as_floats(images: Tensor) -> Tensor:
-    return images * (1 / 255)
+    """Bytes are pixels. A text's features or tokens pass as they are."""
+    return images * (1 / 255) if images.dtype == torch.uint8 else images
