@@ -24,6 +24,7 @@ from abl.predictions import Predictions
 from abl.reasoning import Beliefs, ground
 from abl.runs import Finding, refine
 from abl.settings import Settings
+from abl.widening import widened
 
 
 @dataclass(frozen=True)
@@ -61,11 +62,15 @@ class Model:
         return self.audit.findings
 
     def predict(self, examples: Examples) -> Predictions:
+        if (wide := widened(self, examples)) is not self:
+            return wide.predict(examples)
         examples = examples.with_absences(self.rules)
         return self._guarded(self._by_rules(examples, *self._reading(examples)), examples)
 
     def evaluate(self, examples: Examples) -> Scores:
         """Score the examples that have a target, and the images whose true reading is given."""
+        if (wide := widened(self, examples)) is not self:
+            return wide.evaluate(examples)
         examples = examples.with_absences(self.rules)
         engine, log_p = self._reading(examples)
         truth = examples.values[:, self.eyes.perceived]
@@ -94,6 +99,8 @@ class Model:
     def explain(self, examples: Examples) -> list[Explanation]:
         """For each example: the symbols read, the rules that fired, and what would have to be
         read otherwise for its target to follow."""
+        if (wide := widened(self, examples)) is not self:
+            return wide.explain(examples)
         examples = examples.with_absences(self.rules)
         engine, log_p = self._reading(examples)
         predictions = self._guarded(self._by_rules(examples, engine, log_p), examples)
