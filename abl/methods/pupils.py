@@ -8,7 +8,6 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from abl.engines.contraction import constant
 from abl.kb.arrays import Ints
 from abl.methods.estimators import Estimator
 from abl.perception import Jitter, Perception
@@ -18,6 +17,7 @@ from abl.training.trainer import Learner, Plan, Trainer
 UNKNOWN = -1
 SMOOTHING = 0.2
 """Revised labels are often wrong, so a network is kept from growing sure of them."""
+SHARPENING = 2
 FIRST_STEPS = 100
 
 
@@ -61,17 +61,13 @@ class Supervised(Learner):
     def __init__(self, perception: Perception, labels: Tensor) -> None:
         super().__init__()
         self.perception, self.labels = perception, labels
-        widths = torch.zeros(labels.shape[1], 1)
-        for group, width in zip(perception.groups, perception.widths, strict=True):
-            widths[group] = width
-        uniform = (torch.arange(max(perception.widths)) < widths) / widths
-        self.uniform = constant(uniform, torch.float32)
 
     def forward(self, images: Tensor, examples: Tensor) -> Tensor:
-        log_p = self.perception(images).log_softmax(-1).masked_fill(self.uniform == 0, 0)
-        labels = self.labels[examples]
+        log_p, labels = self.perception(images).log_softmax(-1), self.labels[examples]
+        possible = log_p.isfinite()
+        log_p = log_p.masked_fill(~possible, 0)
         own = log_p.gather(-1, labels.clamp(min=0)[..., None])[..., 0]
-        smoothed = own.lerp((log_p * self.uniform).sum(-1), SMOOTHING)
+        smoothed = own.lerp(log_p.sum(-1) / possible.sum(-1), SMOOTHING)
         return -(smoothed * (labels != UNKNOWN)).mean()
 
 
@@ -101,7 +97,9 @@ class NetworkPupil(Pupil):
         self.trainer.run(max(1, len(chosen) // self.trainer.plan.batch_size))
 
     def finish(self, chosen: Ints) -> None:
-        """It has seen them all."""
+        """Smoothing leaves it far less sure than it is right, which would mislead the audit."""
+        for tensor in self.perception.readouts.buffers():
+            tensor.mul_(SHARPENING)
 
     def describe(self, network: nn.Module, images: Tensor) -> Tensor:
         """What the last linear layer reads or, without one, the outputs."""
