@@ -16,6 +16,7 @@ WRONG_RULES = (0, 16, 32, 60)
 SUMS = ("addition-1", "addition-2")
 BOARDS = tuple(f"tictactoe-{wrong}" for wrong in WRONG_RULES)
 LONG_SUMS = ("addition-4", "addition-15", "addition-100")
+EQUATIONS = ("equations", "equations-xor")
 
 EXPERIMENTS: dict[str, tuple[Sequence[str], Sequence[str]]] = {
     "table1": (SUMS, COMPARED),
@@ -26,6 +27,7 @@ EXPERIMENTS: dict[str, tuple[Sequence[str], Sequence[str]]] = {
     "figure7": (BOARDS, OURS),
     "accuracy": (SUMS, ("lenet5", "convnet")),
     "long": (LONG_SUMS, ("convnet",)),
+    "equations": (EQUATIONS, ("safe",)),
 }
 """The problems and methods of each. Experiments share the cells that they have in common."""
 METHODS = tuple(dict.fromkeys(method for _, some in EXPERIMENTS.values() for method in some))

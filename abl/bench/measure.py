@@ -82,8 +82,9 @@ def _scored(model: Model, given: Problem) -> Result:
         "settings": asdict(model.settings),
         **{name: [round(point[name], 6) for point in points] for name in CURVES},
     }
-    if model.settings.method != "safe":
+    if model.settings.method != "safe" or model.settings.objective != "safe":
         result["true_rules_accuracy"] = accuracy_with(true)
+    if model.settings.method != "safe":
         result["all_rules_accuracy"] = accuracy_with(np.ones_like(true))
     elif not true.all():
         result["auroc"] = [round(roc_auc_score(true, point["weights"]), 4) for point in points]

@@ -15,6 +15,7 @@ from abl.kb.files import write_atomically
 from abl.kb.rules import Rules
 from abl.tasks.addition import addition, rule_file
 from abl.tasks.drawing import draw_boards
+from abl.tasks.equations import OPERATIONS, equations
 from abl.tasks.tictactoe import LINES, MARKS, tictactoe
 
 QUICK_EXAMPLES = 2000
@@ -51,7 +52,10 @@ class Problem:
 def problem(name: str, seed: int, quick: bool, folder: Path) -> Problem:
     """`folder` takes the rule files that have to be written."""
     task, _, size = name.partition("-")
-    made = _sums(int(size), seed) if task == "addition" else _boards(int(size), seed, folder)
+    if task == "equations":
+        made = _equations(name, seed)
+    else:
+        made = _sums(int(size), seed) if task == "addition" else _boards(int(size), seed, folder)
     if not quick:
         return made
     train, test = (e.take(np.arange(len(e))[:QUICK_EXAMPLES]) for e in (made.train, made.test))
@@ -68,6 +72,15 @@ def _sums(digits: int, seed: int) -> Problem:
     )
     true = np.arange(len(rules.weighted)) == 0
     return Problem(rules, task.train, task.test, true, images[chosen], classes[chosen])
+
+
+def _equations(name: str, seed: int) -> Problem:
+    """No labelled images. The table lists what is written, and then what is carried."""
+    rules, operation = Rules(LIBRARY / "equations.pl"), OPERATIONS[name]
+    task = equations(rules, operation, seed)
+    results = np.array([operation(a, b) for a in (0, 1) for b in (0, 1)])
+    true = np.concatenate([results % 2, results // 2]) == 1
+    return Problem(rules, task.train, task.test, true, np.zeros(0, np.uint8), np.zeros(0, int))
 
 
 def _boards(wrong: int, seed: int, folder: Path) -> Problem:

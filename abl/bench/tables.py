@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from statistics import fmean, stdev
 from typing import NamedTuple
 
-from abl.bench.cells import BOARDS, LONG_SUMS, SUMS, WRONG_RULES, Results
+from abl.bench.cells import BOARDS, EQUATIONS, LONG_SUMS, SUMS, WRONG_RULES, Results
 
 MISSING = "-"
 
@@ -87,9 +87,9 @@ def tables(results: Results) -> list[Table]:
             _rows(results, BOARDS, (BASELINE, *UNAIDED, *SAFE)),
         ),
         Table(
-            "The same rivals, tested with the true rules alone",
+            "The same networks, tested with the true rules alone",
             boards,
-            _rows(results, BOARDS, RIVALS),
+            _rows(results, BOARDS, (*RIVALS, SAFE[0]._replace(key=TRUE_RULES))),
         ),
         Table(
             "Seeds that keep the true rules and no other",
@@ -100,6 +100,11 @@ def tables(results: Results) -> list[Table]:
             "Accuracy after longer training, with the wrong rules present",
             ["digits", "network", "sums", "published", "digits read", "validation"],
             _accuracy(results),
+        ),
+        Table(
+            "Handwritten equations, trained on 5 to 8 marks and tested on 26",
+            ["task", "equations", "marks read", "right table"],
+            _equations(results),
         ),
     ]
     return [table for table in made if table.rows]
@@ -137,8 +142,24 @@ def _verdicts(results: Results) -> list[list[str]]:
     for series in SAFE:
         found = [results.values(p, series.method, "right_verdicts") for p in (*SUMS, *BOARDS)]
         if any(found):
-            rows.append([series.name, *(f"{sum(f)} of {len(f)}" if f else MISSING for f in found)])
+            rows.append([series.name, *(_tally(each) for each in found)])
     return rows
+
+
+def _tally(successes: Sequence[bool]) -> str:
+    return f"{sum(successes)} of {len(successes)}" if successes else MISSING
+
+
+def _equations(results: Results) -> list[list[str]]:
+    return [
+        [
+            task,
+            *(spread(results.values(task, "safe", key)) for key in ("accuracy", "symbol_accuracy")),
+            _tally(results.values(task, "safe", "right_verdicts")),
+        ]
+        for task in EQUATIONS
+        if results.of(task, "safe")
+    ]
 
 
 def _accuracy(results: Results) -> list[list[str]]:
