@@ -28,6 +28,7 @@ def page(model: Model, result: dict[str, Any], test: Examples | None) -> bytes:
         name=model.rules.path.name,
         result=result,
         perceived=bool(model.eyes.perceived),
+        constraints=any(c.predicate == "inconsistent/0" for c in model.rules.weighted),
         verdicts=curves.VERDICTS,
         rules={v: [rule for rule in ranked if rule.verdict == v] for v in curves.VERDICTS},
         learning=curves.learning(model),
