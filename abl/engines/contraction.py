@@ -2,7 +2,7 @@
 
 p(z) factorises, so it is the outer product of two short vectors, one for each half of the
 symbols. A *slab* lists some z and, for each, the position of its value in a vector that changes
-from step to step. Every operation has static shapes and none waits for the device.
+from step to step. On a GPU, every operation has static shapes and none waits for the device.
 """
 
 import math
@@ -16,11 +16,13 @@ from scipy.sparse import csr_array
 from torch import Tensor, nn
 
 from abl import logspace
-from abl.kb.arrays import Ints
+from abl.kb.arrays import Ints, ragged
 
 MATMUL_ADVANTAGE, GATHER_COST = 20, 6
 """Against an elementwise product: about how much faster a term of a matrix product is, and how
 much slower a gathered one."""
+LONG_SLAB = 4096
+"""Past this many terms, it pays to skip what is padding or never allowed."""
 
 
 def constant(array: Any, dtype: torch.dtype = torch.int64) -> Tensor:
@@ -33,7 +35,9 @@ class Halves(nn.Module):
 
     def __init__(self, sizes: Sequence[int]) -> None:
         super().__init__()
-        cut = min(range(len(sizes) + 1), key=lambda i: math.prod(sizes[:i]) + math.prod(sizes[i:]))
+        cut = min(
+            range(len(sizes), -1, -1), key=lambda i: math.prod(sizes[:i]) + math.prod(sizes[i:])
+        )
         self.shape = [math.prod(sizes[:cut]), math.prod(sizes[cut:])]
         members = np.zeros((len(sizes), max(sizes, default=0), sum(self.shape)))
         for first, part, offset in ((0, sizes[:cut], 0), (cut, sizes[cut:], self.shape[0])):
@@ -54,10 +58,17 @@ class DenseSlabs(nn.Module):
         super().__init__()
         table = np.zeros((shape[0], count, shape[1]), np.int64)
         table[z // shape[1], slab, z % shape[1]] = value
+        rows, columns = np.flatnonzero(table.any((1, 2))), np.flatnonzero(table.any((0, 1)))
+        self.trimmed = len(z) > LONG_SLAB and 2 * len(rows) * len(columns) < math.prod(shape)
+        if self.trimmed:
+            self.rows, self.columns = constant(rows), constant(columns)
+            table = table[rows][:, :, columns]
         self.table, self.cost = constant(table.ravel()), count * shape[1] + shape[0]
 
     def forward(self, left: Tensor, right: Tensor, values: Tensor, slabs: Tensor) -> Tensor:
         """`slabs` is [example, k] and the result [..., example, k]. `values[0]` must be zero."""
+        if self.trimmed:
+            left, right = left.index_select(-1, self.rows), right.index_select(-1, self.columns)
         table = values.gather(0, self.table).view(left.shape[-1], -1)
         halfway = torch.unflatten(left @ table, -1, (-1, right.shape[-1]))
         sums = (halfway * right.unsqueeze(-2)).sum(-1)
@@ -70,21 +81,36 @@ class SparseSlabs(nn.Module):
     def __init__(self, shape: Sequence[int], count: int, slab: Ints, z: Ints, value: Ints) -> None:
         super().__init__()
         order = np.argsort(slab, kind="stable")
-        terms = np.stack([z // shape[1], z % shape[1], value])[:, order]
+        terms = np.stack([z // shape[1], z % shape[1], value], 1)[order]
         lengths = np.bincount(slab, minlength=count)
-        self.terms = constant(np.pad(terms, ((0, 0), (1, 0))))
-        self.bounds = constant(np.stack([np.cumsum(lengths) - lengths + 1, lengths]))
+        self.terms = constant(np.pad(terms, ((1, 0), (0, 0))))
+        self.bounds = constant(np.stack([np.cumsum(lengths) - lengths + 1, lengths], 1))
         self.steps = constant(np.arange(max(1, lengths.max())))
-        self.cost = 4 * len(self.steps) + sum(shape)
+        self.uneven = lengths.max() > max(LONG_SLAB, 16 * lengths.mean())
+        self.cost = (1 if self.uneven else 4) * len(self.steps) + sum(shape)
 
     def forward(self, left: Tensor, right: Tensor, values: Tensor, slabs: Tensor) -> Tensor:
-        start, length = self.bounds[:, slabs, None]
-        at_left, at_right, value = self.terms[:, ((start + self.steps) * (self.steps < length))]
+        if self.uneven and slabs.device.type == "cpu":
+            return self._unpadded(left, right, values, slabs)
+        start, length = nn.functional.embedding(slabs, self.bounds).split(1, -1)
+        chosen = ((start + self.steps) * (self.steps < length)).flatten(1)
+        at_left, at_right, value = nn.functional.embedding(chosen, self.terms).unbind(-1)
         lead = (*left.shape[:-1], -1)
-        p = left.gather(-1, at_left.flatten(1).expand(lead))
-        p = p * right.gather(-1, at_right.flatten(1).expand(lead))
-        weighed = p * values.gather(0, value.flatten()).view(len(slabs), -1)
-        return torch.unflatten(weighed, -1, value.shape[1:]).sum(-1)
+        p = left.gather(-1, at_left.expand(lead)) * right.gather(-1, at_right.expand(lead))
+        return (p * values.gather(0, value.flatten()).view_as(value)).view(*lead[:-1], slabs.shape[1], -1).sum(-1)
+
+    def _unpadded(self, left: Tensor, right: Tensor, values: Tensor, slabs: Tensor) -> Tensor:
+        start, length = self.bounds[:, slabs.flatten()].numpy()
+        owner, place = ragged(length)
+        at_left, at_right, value = self.terms.numpy().take(start[owner] + place, 1)
+        example, lead = owner // slabs.shape[1], (*left.shape[:-2], -1)
+        p = values.gather(0, torch.from_numpy(value))
+        for half, at in ((left, at_left), (right, at_right)):
+            flat = torch.from_numpy(example * half.shape[-1] + at)
+            p = p * half.flatten(-2).gather(-1, flat.expand(lead))
+        sums = p.new_zeros(*lead[:-1], slabs.numel())
+        sums = sums.scatter_add(-1, torch.from_numpy(owner).expand(lead), p)
+        return torch.unflatten(sums, -1, slabs.shape)
 
 
 def slabs(
@@ -92,7 +118,7 @@ def slabs(
 ) -> DenseSlabs | SparseSlabs:
     """Whichever form is cheaper for these terms."""
     longest = np.bincount(slab, minlength=1).max()
-    dense = count * shape[1] * (1 + shape[0] / MATMUL_ADVANTAGE) <= GATHER_COST * (longest + 100)
+    dense = count * shape[1] * (1 + shape[0] / MATMUL_ADVANTAGE) <= GATHER_COST * (longest + 10)
     return (DenseSlabs if dense else SparseSlabs)(shape, count, slab, z, value)
 
 

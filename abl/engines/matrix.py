@@ -74,7 +74,7 @@ class MatrixEngine(Engine):
         return torch.from_numpy(np.stack([slab, context, completion], 1))
 
     def chunks(self, rows: Ints) -> list[Ints]:
-        cost = max(self.explaining.cost, self.allowing.cost, math.prod(self.sizes) // 4)
+        cost = max(self.explaining.cost, self.allowing.cost, math.prod(self.sizes) // 16)
         order = np.ceil(np.log2(self.table.counts[rows]) / 2)
         groups = [(rows[order == level], cost * 4**level) for level in np.unique(order)]
         return [
@@ -178,14 +178,23 @@ class MatrixEngine(Engine):
         example, step = ragged(self.table.counts[rows])
         completion = self.first_completion[rows[example]] + step
         context = self.table.context[completion]
-        p = self._joint(log_p)[example] * self.matrices.allowed[context]
-        p *= self.table.probability[completion, None]
-        total = np.bincount(example, p.sum(1), minlength=len(rows))[example]
-        listed, z = np.nonzero(p > NEGLIGIBLE * total[:, None])
-        at = (example[listed], context[listed] * p.shape[1] + z)
-        return csr_array(
-            (p[listed, z] / total[listed], at), (len(rows), self.matrices.allowed.size)
-        )
+        keys = self.encode(rows, [None] * len(rows)).to(log_p.device)
+        total = self.allowed(log_p, log_p.new_zeros(0), keys).exp().cpu().numpy()[example]
+        share = self.table.probability[completion] / total
+        left, right = (half.cpu().numpy()[example] for half in self.halves(log_p))
+        # A reading is no likelier than either of its halves, which rules out most at once.
+        (owner, first), (_, second) = likely = [
+            np.nonzero(half * share[:, None] > NEGLIGIBLE) for half in (left, right)
+        ]
+        counts = np.bincount(likely[1][0], minlength=len(example))
+        pair, place = ragged(counts[owner])
+        owner, first = owner[pair], first[pair]
+        second = second[(np.cumsum(counts) - counts)[owner] + place]
+        world = (context[owner] * left.shape[1] + first) * right.shape[1] + second
+        p = left[owner, first] * right[owner, second] * share[owner]
+        kept = (p > NEGLIGIBLE) & self.matrices.allowed.ravel()[world]
+        at = (example[owner[kept]], world[kept])
+        return csr_array((p[kept], at), (len(rows), self.matrices.allowed.size))
 
     def _indices(self, labels: Sequence[str | None]) -> Ints:
         return np.array([self.label_index.get(label or "", -1) for label in labels], int)
