@@ -228,7 +228,9 @@ read_node(Node, Head) :-
         ->  varnumbers(Numbered, Head)
         ;   Head = Frozen
         )
-    ;   throw(Value)
+    ;   Value = fault(At, Message, _),
+        nb_setval(abl_inherited, Value),
+        throw(fault(At, Message))
     ).
 
 		 /*******************************
@@ -302,12 +304,16 @@ know_next(Domains, World, Code, Variable, Next) :-
     assign(Domains, World, Variable-Code),
     Next is Variable + 1.
 
+%   A fault in a shared call keeps its own place and values.
 %   An endless rule is reported at once: it would take its time at every leaf.
 outcome_or_fault(Module, Goal, World, Outcome) :-
+    nb_delete(abl_inherited),
     Fault = fault(_, Message, _),
     catch(outcome(Module, Goal, World, Outcome), Fault,
           (   sub_string(Message, _, _, _, "does not end")
           ->  throw(Fault)
+          ;   nb_current(abl_inherited, Outcome), arg(2, Outcome, Message)
+          ->  true
           ;   Outcome = Fault
           )).
 
@@ -328,6 +334,6 @@ code(Trie, Node, Outcome, Code, New, Rest) :-
         Count is Code + 1,
         trie_update(Trie, values(Node), Count),
         trie_insert(Trie, value(Node, Value), Code),
-        assertz(node_value(Node, Code, Value)),
+        assertz(node_value(Node, Code, Outcome)),
         New = [Outcome|Rest]
     ).

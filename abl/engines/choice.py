@@ -3,7 +3,7 @@
 import contextlib
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from abl.engines.base import Engine
 from abl.engines.circuit import CircuitEngine
 from abl.engines.completions import Prior, complete
 from abl.engines.constraints import Constraints
+from abl.engines.grouped import GroupedEngine
 from abl.engines.matrix import MatrixEngine
 from abl.engines.search import SearchEngine
 from abl.kb.arrays import Floats, distinct_rows
@@ -90,23 +91,29 @@ class Engines:
         return MatrixEngine(matrices, self.sizes, table, self.rules.default)
 
     def circuit(self) -> Engine:
+        gaps = np.isnan(self.observed).any(1)
+        if not self.perceived and gaps.any() and not gaps.all():
+            halves = [replace(self, observed=self.observed[own]) for own in (~gaps, gaps)]
+            return GroupedEngine([half.circuit() for half in halves], gaps.astype(int))
         contexts, context = distinct_rows(self.observed)
         circuit = self._compile(contexts, targets=True)
-        constraints = self._constraints(contexts) if circuit.soft else None
-        return CircuitEngine(self.rules, circuit, self.sizes, context, constraints)
+        return CircuitEngine(self.rules, circuit, self.sizes, context, self._constraints())
 
     def search(self, reason: str) -> Engine:
         constraints = None
-        if self.rules.weighted and self.rules.defining("inconsistent/0"):
-            with contextlib.suppress(TooLarge):
-                constraints = self._constraints(self.observed[:0])
+        with contextlib.suppress(TooLarge):
+            constraints = self._constraints()
         return SearchEngine(
             self.rules, self.perceived, self.observed, self.priors, reason, constraints
         )
 
-    def _constraints(self, contexts: Floats) -> Constraints | None:
-        blank = np.full((1, contexts.shape[1]), np.nan)
-        circuit = self._compile(np.vstack([contexts, blank]), targets=False)
+    def _constraints(self) -> Constraints | None:
+        """If they are soft. They are compiled for a row in which every cell is empty."""
+        helpers = [c for c in self.rules.weighted if not c.predicate.startswith("target/")]
+        if not (helpers and self.rules.defining("inconsistent/0")):
+            return None
+        blank = np.full((1, self.observed.shape[1]), np.nan)
+        circuit = self._compile(blank, targets=False)
         inputs = len(self.sizes) * max(self.sizes, default=0)
         return Constraints(circuit, inputs) if circuit.soft else None
 

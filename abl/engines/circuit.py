@@ -64,8 +64,9 @@ class CircuitEngine(Engine):
         return Sums(derived - total, nothing - total)
 
     def allowed(self, log_p: Tensor, weights: Tensor, keys: Tensor) -> Tensor:
-        evaluator = self.constraints.evaluator if self.constraints else self.evaluator
-        result: Tensor = evaluator(evaluator.assemble(log_p, weights, keys[:, 0], None, 0))
+        result: Tensor = self.evaluator(
+            self.evaluator.assemble(log_p, weights, keys[:, 0], None, 0)
+        )
         return result
 
     def sums(

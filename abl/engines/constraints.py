@@ -25,12 +25,12 @@ HAIR = 1e-9
 
 
 class Constraints(nn.Module):
-    """`circuit` has no target clauses. In its last context, every observed symbol is empty."""
+    """`circuit` has no target clauses. In its one context, every observed symbol is empty."""
 
     def __init__(self, circuit: Circuit, perceived_inputs: int) -> None:
         super().__init__()
         self.evaluator = Evaluator(circuit, perceived_inputs)
-        self.blank = constant([len(circuit.starts) - 1])
+        self.blank = constant([0])
         _, slope, rule, constraint = circuit.affine.T
         self._clauses = rule[constraint > 0].astype(int)
         self._helpers = rule[(slope != 0) & (constraint == 0)].astype(int)

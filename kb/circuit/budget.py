@@ -12,10 +12,14 @@ ROWS = 3_000_000
 """Rows in all the tables."""
 JOINT_ROWS = 300_000
 """Rows in the tables that tell what all the target clauses derive together."""
+CHAIN_ROWS = 300_000
+"""Rows in the tables that gather their labels one clause at a time instead."""
 CASES = 20_000_000
 """Labels times the patterns in which the target clauses can derive them."""
 TERMS = 2_000_000
 """Products in the circuit, and rows in any one join on the way there."""
+JOINED_ROWS = 20_000_000
+"""Rows in all the joins."""
 SECONDS = 300
 """The one limit on time, for rules that are slow in every run."""
 

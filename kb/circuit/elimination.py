@@ -41,6 +41,7 @@ class Elimination:
         self._buckets: list[dict[Factor, None]] = [{} for _ in sizes]
         self._scalars: list[Factor] = []
         self._terms = Allowance(budget.TERMS, TOO_WIDE)
+        self._rows = Allowance(budget.JOINED_ROWS, "planning the circuit joins over {} rows")
         for factor in factors:
             self._add(factor)
 
@@ -147,7 +148,8 @@ class Elimination:
         start = np.searchsorted(theirs[order], ours, "left")
         counts = np.searchsorted(theirs[order], ours, "right") - start
         width = 1 + (len(first.variables) + len(second.variables)) // 48
-        Allowance(budget.TERMS, TOO_WIDE).spend(int(counts.sum()) * width)
+        for allowance in (Allowance(budget.TERMS, TOO_WIDE), self._rows):
+            allowance.spend(int(counts.sum()) * width)
         left, place = ragged(counts)
         return left, order[start[left] + place]
 

@@ -133,10 +133,12 @@ class Network:
         """Gather the labels clause by clause, with the clauses' switches as variables."""
         states: list[Outcome] = [Leaf((), False)]
         variable = self._new(1)
+        rows = Allowance(budget.CHAIN_ROWS, "the target clauses combine in over {} ways")
         for root in roots:
             outcomes = self.nodes.nodes[root.node].outcomes
             switches = [True] if root.rule == TRUSTED else [False, True]
-            self._rows.spend(len(states) * len(outcomes) * len(switches))
+            for allowance in (rows, self._rows):
+                allowance.spend(len(states) * len(outcomes) * len(switches))
             after = [_gather(*step) for step in itertools.product(states, outcomes, switches)]
             switch = self._new(1) if root.rule == TRUSTED else self._switch(root.rule)
             parents = (variable, self._number(root.node), switch)
