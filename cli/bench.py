@@ -60,7 +60,8 @@ def bench(
         fault = f" failed: {type(error).__name__}: {error}" if error else ""
         errors.print(f"[{done}/{len(due)}] {cell}{fault}", soft_wrap=True)
         failures += error is not None
-    _report(Results(out, quick), out / "quick" if quick else out)
+    if failures < len(cells):
+        _report(Results(out, quick), out / "quick" if quick else out)
     if failures:
         raise AblError(f"{failures} of {len(due)} cells failed; the same command tries them again")
 

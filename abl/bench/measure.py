@@ -47,7 +47,7 @@ def run(cell: Cell, device: str, folder: Path) -> None:
     torch.set_num_threads(1)
     started = time.perf_counter()
     with threadpool_limits(1):
-        result = _text(cell) if cell.method == "text" else _images(cell, device, folder)
+        result = _text(cell) if cell.method == "text" else measure(cell, device, folder)
     cell.save(folder, {"seconds": round(time.perf_counter() - started, 1), **result})
 
 
@@ -57,7 +57,8 @@ def _text(cell: Cell) -> Result:
     return {"scores": table_2(cell.seed, cell.quick)}
 
 
-def _images(cell: Cell, device: str, folder: Path) -> Result:
+def measure(cell: Cell, device: str, folder: Path) -> Result:
+    """A cell of a task with images."""
     given = problem(cell.problem, cell.seed, cell.quick, folder)
     settings = settings_for(cell, len(given.rules.symbols), device)
     try:

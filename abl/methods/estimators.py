@@ -36,9 +36,9 @@ class Estimator(nn.Module):
         self.fitted: Any = None
         self.positions: list[int] = []
         """Of each of the fitted classifier's classes, among the symbol's values."""
-        self.pixels = nn.Buffer(torch.zeros(0, 0, dtype=torch.uint8))
-        self.labels = nn.Buffer(torch.zeros(0, dtype=torch.int64))
-        self.register_load_state_dict_pre_hook(_refit)
+        self.pixels: Tensor = nn.Buffer(torch.zeros(0, 0, dtype=torch.uint8))
+        self.labels: Tensor = nn.Buffer(torch.zeros(0, dtype=torch.int64))
+        self.register_load_state_dict_pre_hook(_refit)  # type: ignore[no-untyped-call]
 
     def adopt(self, values: Sequence[str]) -> None:
         """Start from the classifier as it came, if it came fitted."""

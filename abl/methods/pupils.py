@@ -67,7 +67,7 @@ class Supervised(Learner):
         possible = log_p.isfinite()
         log_p = log_p.masked_fill(~possible, 0)
         own = log_p.gather(-1, labels.clamp(min=0)[..., None])[..., 0]
-        smoothed = own.lerp(log_p.sum(-1) / possible.sum(-1), SMOOTHING)
+        smoothed: Tensor = own.lerp(log_p.sum(-1) / possible.sum(-1), SMOOTHING)
         return -(smoothed * (labels != UNKNOWN)).mean()
 
 

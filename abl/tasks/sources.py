@@ -10,21 +10,25 @@ from abl.progress import Progress
 if TYPE_CHECKING:
     from abl.tasks.task import Task
 
-TASKS = ("tictactoe", "addition", "legal")
+TASKS = ("tictactoe", "addition", "legal", "equations", "equations-xor")
 TEST_SHARE = 0.2
 
 
 def rule_file(task: str, digits: int) -> Path:
     from abl.tasks import addition
 
-    return addition.rule_file(digits) if task == "addition" else LIBRARY / f"{task}.pl"
+    name = task.partition("-")[0]
+    return addition.rule_file(digits) if task == "addition" else LIBRARY / f"{name}.pl"
 
 
 def built_in(task: str, rules: Rules, digits: int, seed: int, progress: Progress) -> "Task":
     from abl.tasks.addition import addition
+    from abl.tasks.equations import OPERATIONS, equations
     from abl.tasks.legal import legal
     from abl.tasks.tictactoe import tictactoe
 
+    if task in OPERATIONS:
+        return equations(rules, OPERATIONS[task], seed, progress)
     if task == "legal":
         return legal(rules, seed)
     return addition(rules, digits, seed, progress) if task == "addition" else tictactoe(rules, seed)
