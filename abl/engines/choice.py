@@ -97,7 +97,10 @@ class Engines:
             return GroupedEngine([half.circuit() for half in halves], gaps.astype(int))
         contexts, context = distinct_rows(self.observed)
         circuit = self._compile(contexts, targets=True)
-        return CircuitEngine(self.rules, circuit, self.sizes, context, self._constraints())
+        constraints = None
+        with contextlib.nullcontext() if circuit.soft else contextlib.suppress(TooLarge):
+            constraints = self._constraints()
+        return CircuitEngine(self.rules, circuit, self.sizes, context, constraints)
 
     def search(self, reason: str) -> Engine:
         constraints = None
