@@ -63,7 +63,7 @@ class Perception(nn.Module):
         logits = self.readouts[group](logits)
         if (absent := self.absent[group]) is not None:  # An image always shows something.
             logits[:, absent] = -math.inf
-        return logits.view(*images.shape[:2], -1)
+        return torch.unflatten(logits, 0, images.shape[:2])
 
 
 class Readout(nn.Module):

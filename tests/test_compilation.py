@@ -210,6 +210,23 @@ def test_lists_of_varying_length_are_learned_from_a_table(tmp_path):
     assert len(model.explain(examples)) == len(words)
 
 
+@pytest.mark.parametrize("nodes", [budget.NODES, 0])
+def test_a_row_that_is_ruled_out_gets_no_label_in_parts(tmp_path, monkeypatch, nodes):
+    monkeypatch.setattr(budget, "NODES", nodes)
+    text = """symbol(s(I), [0, 1]) :- between(1, 2, I).  target_parts(items(2)).
+        inconsistent :- s(1, 1), s(2, 1).  0.5 :: target(I, V) :- s(I, V)."""
+    engine = engine_for(written(tmp_path, text, trust=True), [], np.array([[1.0, 1], [0, 1]]))
+    log_p, weights = torch.zeros(2, 0, 0).double(), torch.ones(1).double()
+    assert Predictions(*engine.derive(log_p, weights, np.arange(2))[:2]).labels == ["", "[0,1]"]
+    assert not engine.derive(log_p[:1], weights, np.arange(1)).derived.nnz
+    keys = engine.encode(np.arange(2), ["[1,_]", "[_,1]"])
+    assert engine.likelihood(log_p, weights, keys, 0).derived.exp().tolist() == pytest.approx(
+        [0, 1]
+    )
+    assert engine.effects(log_p, np.ones(1, bool), np.arange(2), ["[1,_]", "[_,1]"]).held.sum() == 1
+    assert engine.likeliest(log_p[0], np.ones(1, bool), 0, "[1,1]") is None
+
+
 def test_images_of_varying_number_are_learned_from_their_sum(tmp_path):
     rules = written(
         tmp_path,

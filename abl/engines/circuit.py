@@ -123,7 +123,7 @@ class CircuitEngine(Engine):
     @torch.no_grad()
     def likeliest(self, log_p: Tensor, on: Bools, row: int, label: str | None) -> Ints | None:
         weights, heads = log_p.new_tensor(on), None
-        if label is not None:
+        if label is not None and len(self.circuit.heads):
             try:
                 codes = self.heads.encode([label])[0, self.circuit.heads[:, 0]]
             except DataError:

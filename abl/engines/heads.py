@@ -16,6 +16,7 @@ from abl.engines.contraction import constant
 from abl.kb.arrays import Bools, Floats, Ints
 from abl.kb.circuit.compiler import Circuit
 from abl.kb.circuit.nodes import TRUSTED
+from abl.kb.circuit.patterns import NO_RULE
 from abl.kb.parts import NOT_GIVEN, default_part, split
 from abl.kb.rules import Rules
 
@@ -33,7 +34,7 @@ class Heads(nn.Module):
         if rules.parts:
             self._codes[NOT_GIVEN] = self.not_given
         cases = circuit.cases
-        self.rule, self.gives = constant(cases.rule), constant(cases.gives, torch.float64)
+        self.rule, self.gives = constant(cases.rule - NO_RULE), constant(cases.gives, torch.float64)
         self.sure = constant([0, 1], torch.float64)
         self.of_label = constant(np.pad(cases.of_label, ((0, 0), (0, 2))).ravel(), torch.int32)
         self.of_any = constant(cases.of_any)
@@ -56,16 +57,17 @@ class Heads(nn.Module):
 
     def equation_1(self, weights: Tensor) -> tuple[Tensor, Tensor]:
         """s for each case, and none for each pattern, to full precision."""
-        own = torch.cat([weights, self.sure])[self.rule]
+        own = torch.cat([self.sure, weights]).index_select(0, self.rule.flatten())
+        own = own.view_as(self.rule)
         log_passed = nn.functional.pad(logspace.log_complement(own), (1, 0)).cumsum(1)
         passed = log_passed.exp()
         first = passed[:, :-1] * own
         failed = (first * (1 - self.gives)).sum(1) + passed[:, -1]
-        return (first * self.gives).sum(1), failed[self.of_any]
+        return (first * self.gives).sum(1), failed.index_select(0, self.of_any)
 
     def totals(self, s: Tensor, none: Tensor) -> Tensor:
         """[pattern]: the divisor of Equation 4."""
-        return none.index_add(0, self.listed_pattern, s[self.listed_case])
+        return none.index_add(0, self.listed_pattern, s.index_select(0, self.listed_case))
 
     def forward(self, weights: Tensor, codes: Tensor, slack: float, *, divided: bool) -> Tensor:
         """[2, example, head] for `derived` and `nothing`. A label in parts has only the first:

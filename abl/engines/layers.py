@@ -30,7 +30,7 @@ class Evaluator(nn.Module):
         layers = circuit.layers
         base, slope, rule, constraint = circuit.affine.T
         self.base, self.slope = constant(base, torch.float64), constant(slope, torch.float64)
-        self.rule, self.constraint = constant(rule), constant(constraint, torch.float64)
+        self.rule, self.constraint = constant(rule + 1), constant(constraint, torch.float64)
         self.starts = constant(circuit.starts)
         self.automaton, self.state = map(constant, circuit.chosen.T)
         self.operands, self.target = constant(layers.operands), constant(layers.target)
@@ -49,8 +49,8 @@ class Evaluator(nn.Module):
     ) -> Tensor:
         """[..., example, input]. `heads` is [..., example, head], by default all ones. A broken
         constraint keeps at least `slack` of its world's mass."""
-        padded = nn.functional.pad(weights, (0, 1))
-        affine = self.base + self.slope * (1 - slack * self.constraint) * padded[self.rule]
+        own = nn.functional.pad(weights, (1, 0)).index_select(0, self.rule)
+        affine = self.base + self.slope * (1 - slack * self.constraint) * own
         chosen = (self.starts[contexts][:, self.automaton] == self.state).double()
         heads = weights.new_ones(self.blocks[3]) if heads is None else heads
         blocks = [affine, log_p.exp().flatten(-2), chosen, heads]
@@ -84,13 +84,13 @@ class Evaluator(nn.Module):
     def by_weight(self, gradient: Tensor, rules: int) -> Floats:
         """From a gradient [example, input] to [example, rule], by way of the affine inputs."""
         sloped = gradient[:, : self.blocks[0]] * self.slope
-        summed = sloped.new_zeros(len(sloped), rules + 1).index_add_(1, self.rule + 1, sloped)
+        summed = sloped.new_zeros(len(sloped), rules + 1).index_add_(1, self.rule, sloped)
         return summed[:, 1:].cpu().numpy()
 
     def _slices(self, inputs: Tensor) -> tuple[Tensor, ...]:
         terms = SLICE_TERMS.get(inputs.device.type, SLICE_TERMS["other"])
         size = max(1, terms * math.isqrt(len(self.layers) + 1) // self.cost)
-        return inputs.reshape(-1, self.inputs).split(size)
+        return torch.split(inputs.reshape(-1, self.inputs), size)
 
     def _operands(self, values: Tensor, layer: _Layer) -> list[Tensor]:
         return [

@@ -67,7 +67,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("source", type=Path, help="a clone of the data set's repository")
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--rows", type=int, default=3000, help="how many to train on")
+    parser.add_argument("--rows", type=int, default=8000, help="how many to train on")
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     build(arguments.source, arguments.folder, arguments.rows, arguments.seed)

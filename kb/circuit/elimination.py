@@ -125,7 +125,7 @@ class Elimination:
         slots = [f.slots[at] for f, at in ((first, left), (second, right)) if f.slots is not None]
         if not len(rows) or (len(groups) == len(rows) and len(slots) < 2):
             return Factor(tuple(kept), rows, slots[0] if slots else None, depth, unscaled)
-        a, b, *_ = *slots, *[np.full(len(rows), ONE)] * 2
+        a, b = (slots + [np.full(len(rows), ONE)] * 2)[:2]
         if len(groups) == len(rows):  # Nothing is summed, and equal products are made once.
             pairs, where = np.unique(a.astype(np.int64) << 32 | b, return_inverse=True)
             a, b, group = pairs >> 32, pairs & 0xFFFFFFFF, np.arange(len(pairs))

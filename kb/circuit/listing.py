@@ -65,7 +65,7 @@ class Listing:
         switches = worlds[kept, len(self.rules.symbols) :].astype(int)
 
         affine = [Affine(1.0), Affine(0.0), *map(Affine, mass[kept].tolist())]
-        columns = [2 + np.arange(len(allowed))]
+        columns: list[Ints] = [2 + np.arange(len(allowed))]
         broken = np.full((max((len(r.broken) for r in allowed), default=0), len(allowed)), ONE)
         place = {rule: len(affine) + position for position, rule in enumerate(self.soft)}
         affine += [Affine(1.0, -1.0, rule, constraint=True) for rule in self.soft]

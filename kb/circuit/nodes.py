@@ -129,7 +129,8 @@ class Nodes:
         levels: list[list[int | _Branch]] = []
         outcomes: list[Outcome] = []
         read: set[int] = set()
-        forks, frontier = ["root"], [("", np.arange(self.contexts))]
+        forks = ["root"]
+        frontier: list[tuple[str, Ints]] = [("", np.arange(self.contexts))]
         while forks:
             codes = self._ask(node, forks, outcomes, is_root=is_root)
             for variable in dict.fromkeys(~code for code in codes if code < 0):

@@ -19,7 +19,7 @@ Pattern = tuple[tuple[int, Leaf], ...] | str
 """Pairs of a rule and what it does, or else the message of an error."""
 
 NO_RULE = -2
-"""Pads a case. Like `TRUSTED`, it indexes the weights once 0 and 1 are appended to them."""
+"""Pads a case. Like `TRUSTED`, it stands for a fixed weight: 0, as that one does for 1."""
 
 
 class Cases(NamedTuple):
