@@ -1,0 +1,80 @@
+"""DeepProbLog, from the package deepproblog, with exact inference and its circuit cache.
+
+With --weights it also learns which rule to use. The choice is an annotated disjunction, because
+independent weights would all rise to 1: nothing in its loss opposes a rule that derives more.
+"""
+
+import sys
+from functools import partial
+
+import torch
+from deepproblog.engines import ExactEngine
+from deepproblog.model import Model
+from deepproblog.network import Network
+from deepproblog.optimizer import SGD
+from deepproblog.query import Query
+from problog.logic import Constant, Term
+from shared import Trial, main
+from torch import nn
+
+from abl.bench.cells import SUMS, Result
+
+BATCH = 2
+"""As in the package's MNIST example."""
+WEIGHT_RATE = 1e-3
+OPERATIONS = {2: ("add", "subtract", "multiply", "divide"), 4: ("add", "multiply")}
+"""By the number of images, as in the rule files."""
+PROGRAM = """
+nn(reader, [X], D, [0,1,2,3,4,5,6,7,8,9]) :: digit(X, D).
+
+result(add, A, B, Y) :- Y is A + B.
+result(subtract, A, B, Y) :- Y is A - B.
+result(multiply, A, B, Y) :- Y is A * B.
+result(divide, A, B, Y) :- B > 0, A mod B =:= 0, Y is A // B.
+
+target(L, R, Y) :- digit(L, A), digit(R, B), use(Rule), result(Rule, A, B, Y).
+target(L1, L0, R1, R0, Y) :-
+    number(L1, L0, A), number(R1, R0, B), use(Rule), result(Rule, A, B, Y).
+
+number(Tens, Ones, N) :- digit(Tens, T), digit(Ones, O), N is 10 * T + O.
+"""
+
+
+def train(trial: Trial, weighted: bool) -> Result:
+    symbols = len(trial.given.rules.symbols)
+    names = OPERATIONS[symbols]
+    if weighted:
+        uses = "; ".join(f"t({1 / len(names)}) :: use({name})" for name in names) + "."
+    else:
+        uses = " ".join(f"use({name})." for name in names)
+    reader = nn.Sequential(trial.network, nn.Softmax(-1))
+    network = Network(reader, "reader", trial.optimiser, batching=True)
+    model = Model(PROGRAM + uses, [network], load=False)
+    model.set_engine(ExactEngine(model), cache=True)
+    model.optimizer = SGD(model, WEIGHT_RATE)
+    places = [Term(f"image{n}") for n in range(symbols)]
+
+    def query(example: int, target: str) -> Query:
+        sources = [Term("batch", Constant(example), Constant(n)) for n in range(symbols)]
+        images = {place: Term("tensor", s) for place, s in zip(places, sources, strict=True)}
+        return Query(Term("target", *places, Constant(int(target))), images)
+
+    for label in sorted(set(filter(None, trial.given.train.targets))):
+        model.solver.cache.get(query(0, label))  # Compiling is not counted against its time.
+    for _, images, targets in trial.batches(BATCH):
+        pairs = ((e, n) for e in range(len(images)) for n in range(symbols))
+        model.add_tensor_source(
+            "batch", {(Constant(e), Constant(n)): images[e, n] for e, n in pairs}
+        )
+        model.optimizer.zero_grad()
+        results = model.solve([query(*each) for each in enumerate(targets)])
+        chances = torch.stack([p for result in results for p in result.result.values()])
+        (-(chances + 1e-12).log().mean()).backward()
+        model.optimizer.step()
+    return {"rule_weights": dict(zip(names, model.parameters, strict=True))} if weighted else {}
+
+
+if __name__ == "__main__":
+    if weighted := "--weights" in sys.argv:
+        sys.argv.remove("--weights")
+    main("deepproblog" + "-weights" * weighted, SUMS, partial(train, weighted=weighted), seconds=60)
