@@ -94,4 +94,5 @@ def fit_text(
 def _believed(audit: Audit, strength: int) -> Floats:
     """A dropped rule has no say. An undetermined one does: a rare label has little else."""
     weights = np.array([f.weight * (f.verdict != "drop") for f in audit.findings], float)
-    return 1 - (1 - weights.clip(max=0.9999)) ** strength
+    believed: Floats = 1 - (1 - weights.clip(max=0.9999)) ** strength
+    return believed

@@ -3,6 +3,7 @@
 p is the network's, and A(z) is the chance that z breaks no constraint that is switched on.
 """
 
+import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -36,15 +37,15 @@ class Reasoner:
         with torch.enable_grad():
             for chunk in np.array_split(np.arange(len(rows)), len(rows) // 512 + 1):
                 mass = self._mass(log_p[chunk], torch.tensor(weights), rows[chunk])
-                mass.sum().backward()  # type: ignore[no-untyped-call]
+                mass.sum().backward()
         assert log_p.grad is not None
         no, yes = log_p.grad.numpy().transpose(2, 0, 1)
-        return np.divide(yes, no + yes, out=p.copy(), where=no + yes > 0.5)
+        return np.where(no + yes > 0.5, yes / (no + yes).clip(min=0.5), p)
 
     def allows(self, labels: Bools, rows: Ints, weight: float) -> Bools:
         """[example]: whether its labels are possible, with every doubtful rule at this weight."""
         weights = torch.full([len(self.rules.weighted)], weight, dtype=torch.float64)
-        return self._mass(_log_p(labels * 1.0), weights, rows).numpy() > np.log(SUREST)
+        return (self._mass(_log_p(labels * 1.0), weights, rows) > math.log(SUREST)).numpy()
 
     def broken(self, labels: Bools, row: int) -> Bools:
         """[rule]: those that count against these labels of one example."""
