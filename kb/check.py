@@ -1,5 +1,6 @@
 """What can be said of a rule file before there is any data."""
 
+import itertools
 import math
 from dataclasses import dataclass, field
 
@@ -13,7 +14,8 @@ from abl.kb.shortcuts import shortcuts
 
 ENUMERATED = 100_000
 """With more combinations of values than this, each rule is searched by itself instead."""
-SEARCHED_RUNS = 3000
+SEARCHED_RUNS, ALL_RUNS = 3000, 200_000
+"""The most runs for one such rule, and for all."""
 
 
 @dataclass
@@ -37,7 +39,13 @@ def check(rules: Rules) -> Checkup:
         behaviours = _enumerate(rules, checkup)
         checkup.notes += [found.sentence for found in shortcuts(rules, range(len(sizes)))]
     elif is_flat(rules):
-        checkup.firings = {c.number: 0 for c in rules.weighted if _never_fires(rules, c)}
+        cases = {c.number: _cases(rules, c) for c in rules.weighted}
+        behaviours = {  # A number stands for the band between the rule's own thresholds.
+            clause.number: (found, frozenset(itertools.chain(*clause.thresholds.values())))
+            for clause in rules.weighted
+            if (found := cases[clause.number])
+        }
+        checkup.firings = {number: 0 for number, found in cases.items() if found == frozenset()}
     if "target/1" not in rules.predicates and "target/2" not in rules.predicates:
         checkup.notes.append("No clause defines target/1, so the rules derive no label.")
 
@@ -67,29 +75,29 @@ def _enumerate(rules: Rules, checkup: Checkup) -> dict[int, object]:
     return {c.number: rows[used, n].tobytes() for n, c in enumerate(rules.weighted)}
 
 
-def _never_fires(rules: Rules, clause: Clause) -> bool:
-    """Grow the rule's whole decision tree, if it is small. It is False when in doubt."""
-    paths, forks, runs = [""], ["root"], 0
+def _cases(rules: Rules, clause: Clause) -> frozenset[object] | None:
+    """The values under which the rule fires, with its labels, if its decision tree is small."""
+    paths: list[tuple[str, ...]] = [()]
+    forks, runs, cases = ["root"], 0, set[object]()
     while paths:
-        if (runs := runs + len(paths)) > SEARCHED_RUNS:
-            return False
+        if (runs := runs + len(paths)) > min(SEARCHED_RUNS, ALL_RUNS // len(rules.weighted)):
+            return None
         try:
             children = rules.branch(clause, forks)
         except RuleError:
             if rules.defining("inconsistent/0"):  # Those values may be ruled out.
-                return False
+                return None
             raise
         parents, paths, forks = paths, [], []
         for path, child in zip(parents, children, strict=True):
             if not isinstance(child, int):
-                if child.labels:
-                    return False
+                cases |= {(frozenset(path), label) for label in child.labels}
             elif (codes := _telling_values(rules, clause, child)) is None:
-                return False
+                return None
             else:
-                paths += [f"{path},{child + 1}-{code}" for code in codes]
-                forks.append(f"fork([{path[1:]}],{child + 1},[{','.join(codes)}])")
-    return True
+                paths += [(*path, f"{child + 1}-{code}") for code in codes]
+                forks.append(f"fork([{','.join(path)}],{child + 1},[{','.join(codes)}])")
+    return frozenset(cases)
 
 
 def _telling_values(rules: Rules, clause: Clause, variable: int) -> list[str] | None:

@@ -7,9 +7,11 @@ from pathlib import Path
 
 
 def cache_folder() -> Path:
+    """It may be one that cannot be written, as it is for a user without a home."""
     if folder := os.environ.get("ABL_CACHE_DIR"):
         return Path(folder)
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "safe-abl"
+    caches = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))
+    return (caches if caches.is_absolute() else Path("/nonexistent")) / "safe-abl"
 
 
 def write_atomically(path: Path, content: bytes) -> None:

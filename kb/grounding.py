@@ -4,6 +4,7 @@ Worlds that agree on all that the goal reads share one run. So the cost is the s
 goal's decision tree over these worlds, not their number and not the joint space of the symbols.
 """
 
+import itertools
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -81,7 +82,7 @@ def _forks(
     """The paths of the next level of the tree, and the forks that lead to them."""
     children, forks = [], []
     bounds = np.flatnonzero(np.diff(parents, prepend=-1, append=-1)).tolist()
-    for start, end in zip(bounds, bounds[1:], strict=False):
+    for start, end in itertools.pairwise(bounds):
         path, variable = paths[parents[start]], int(needs[parents[start]])
         if variable in worlds.numbers:
             texts = [f"({number_text(n)})" for n in worlds.numbers[variable][codes[start:end]]]

@@ -166,7 +166,7 @@ def _ground(rules: Rules, everything: Worlds) -> Arrays:
     # A row for each explanation, and then one for each world: "any label".
     owner = np.concatenate([world, np.arange(len(numbering))])
     cuts = any(len(stopped) for *_, stopped in derivations)
-    bits = np.zeros((len(owner), width * (1 + cuts)), np.uint8, order="F")
+    bits = np.zeros((max(1, len(owner)), width * (1 + cuts)), np.uint8, order="F")
     ends = np.cumsum([len(key) for key in keys], dtype=int)
     for (column, derived, _, stopped), end in zip(derivations, ends, strict=True):
         if len(stopped):  # A cut no longer matters to what a trusted clause has derived.
@@ -177,7 +177,7 @@ def _ground(rules: Rules, everything: Worlds) -> Arrays:
         bits[len(world) + derived, column // 8] |= 1 << column % 8
     rows, row = distinct_rows(bits)
     any_row = np.zeros(len(allowed), np.int32)
-    any_row[numbering] = row[len(world) :]
+    any_row[numbering] = row[len(world) : len(owner)]
     return {
         "labels": np.frombuffer(json.dumps(list(labels)).encode(), np.uint8),
         "allowed": allowed,

@@ -17,7 +17,7 @@ value in its domain, from 0, or the value itself for a `number` symbol.
 :- use_module(library(lists)).
 :- use_module(faults).
 
-:- public value/2, note_cut/0.
+:- public value/2, note_cut/0, note_place/1.
 
 %!  value(+Variable, ?Value) is semidet.
 %
@@ -45,6 +45,10 @@ need(Variable) :-
 
 note_cut :-
     nb_setval(abl_cut, true).
+
+%   For a goal of several clauses: which of them a fault is to be blamed on.
+note_place(Place) :-
+    nb_setval(abl_place, Place).
 
 %!  branch(+Program, +Goal, +Fork, -Outcomes) is det.
 %
@@ -90,9 +94,10 @@ outcome(Module, goal(Place, Template, Call), World, Outcome) :-
     b_setval(abl_world, World),
     nb_setval(abl_need, 0),
     nb_setval(abl_cut, false),
+    note_place(Place),
     catch(blame(Place, answers(Template, Module:Call, Found)),
-          fault(At, Message),
-          throw(fault(At, Message, World))),
+          fault(_, Message),
+          ( nb_getval(abl_place, At), throw(fault(At, Message, World)) )),
     nb_getval(abl_need, Need),
     (   Need > 0
     ->  Outcome = need(Need)

@@ -8,14 +8,6 @@ symbol becomes a dynamic predicate: assert `cell(1, x)` and the rest, then
 ask `target(Y)`.
 */
 
-:- multifile user:term_expansion/2.
-
-user:term_expansion(Term, Clauses) :-
-    nonvar(Term),
-    prolog_load_context(module, Module),
-    current_op(1080, xfx, Module:(::)),
-    expansion(Term, Module, Clauses).
-
 expansion((Weight::Head --> Body), _, Clauses) :-
     dcg_translate_rule((Head --> Body), Clause),
     believed(Weight, Clause, Clauses).
@@ -39,3 +31,12 @@ declare_symbol(Module, Symbol) :-
     functor(Symbol, Name, Indices),
     Arity is Indices + 1,
     dynamic(Module:Name/Arity).
+
+% Last, since it applies from here on.
+:- multifile user:term_expansion/2.
+
+user:term_expansion(Term, Clauses) :-
+    nonvar(Term),
+    prolog_load_context(module, Module),
+    current_op(1080, xfx, Module:(::)),
+    expansion(Term, Module, Clauses).

@@ -30,7 +30,7 @@ load_program(Text, File, Trust, program(Module, Domains, Tabled), Summary) :-
     set_module(Module:base(system)),
     dynamic([ Module:symbol/2, Module:default_target/1, Module:inconsistent/0, Module:target/1,
               Module:symbol_network/2, Module:target_parts/1, Module:'$target'/2,
-              Module:'$place'/2, Module:'$parts'/2 ]),
+              Module:'$inconsistent'/0, Module:'$place'/2, Module:'$parts'/2 ]),
     read_rules(Text, File, Module, Trust, Items, Included),
     include(subsumes_term(clause(_, _, _)), Items, Written),
     with_mentions(Written, Clauses),
@@ -42,6 +42,7 @@ load_program(Text, File, Trust, program(Module, Domains, Tabled), Summary) :-
     install_switches(Module, Clauses, FirstSwitch, Switches),
     install_parts(Module, Clauses, Parts),
     vet(Module, Trust, Clauses),
+    forall(member(directive(Place, table(Modes)), Items), vet_table(Place, Module, Trust, Modes)),
     install_sharing(Module, Items, Tabled),
     maplist(domain, Symbols, SymbolDomains),
     append(SymbolDomains, Switches, AllDomains),
@@ -59,7 +60,7 @@ program_goal(program(Module, _, _), Name, goal(Place, Label, Call)) :-
     ;   Place = nowhere
     ),
     (   Name == inconsistent
-    ->  Label = true, Call = once(inconsistent)
+    ->  Label = true, Call = once('$inconsistent')
     ;   Name == target
     ->  Call = target(Label)
     ;   Call = '$target'(Name, Label)
@@ -78,7 +79,8 @@ install(Module, Item, Number, Next) :-
     blame(Place, assertz(Module:Switched)),
     assertz(Module:'$place'(Number, Place)),
     (   defines(Item, inconsistent/0)
-    ->  assertz(Module:'$place'(inconsistent, Place))
+    ->  body(Switched, Body),
+        assertz(Module:('$inconsistent' :- abduce:note_place(Place), Body))
     ;   defines(Item, target/1)
     ->  install_target(Module, Place, Clause, Number)
     ;   true

@@ -132,7 +132,7 @@ directive(Goal, Place, Source) -->
     included(Spec, Place, Source).
 directive(Goal, Place, source(_, _, Module, Trust)) -->
     {   declaration(Goal)
-    ->  blame(Place, Module:Goal)
+    ->  blame(Place, declare(Module, Goal))
     ;   Trust == true, Goal \= halt, Goal \= halt(_)
     ->  ignore(blame(Place, Module:Goal))
     ;   fault(Place, "the directive `:- ~q` is not allowed in a rule file", [Goal])
@@ -169,6 +169,16 @@ declaration(Goal) :-
                           meta_predicate(_), set_prolog_flag(double_quotes, _),
                           set_prolog_flag(prefer_rationals, _) ])
     ).
+
+%   Unless they are qualified, operators and flags would go to `user`.
+declare(Module, op(Priority, Type, Names)) :-
+    !,
+    op(Priority, Type, Module:Names).
+declare(Module, set_prolog_flag(double_quotes, Value)) :-
+    !,
+    set_prolog_flag(Module:double_quotes, Value).
+declare(Module, Goal) :-
+    call(Module:Goal).
 
 pure_library(Name) :-
     memberchk(Name, [ aggregate, apply, assoc, clpb, clpfd, clp/clpb, clp/clpfd, dcg/basics,

@@ -1,4 +1,4 @@
-:- module(vetting, [vet_head/2, vet_body/4]).
+:- module(vetting, [vet_head/2, vet_body/4, vet_table/4]).
 
 /** <module> What a clause may do
 
@@ -23,8 +23,10 @@ vet_head(Place, Head) :-
     (   \+ callable(Head)
     ->  fault(Place, "~p cannot be the head of a clause", [Head])
     ;   functor(Head, Name, _),
-        memberchk(Name, [:, ::, ',', ;, term_expansion, goal_expansion, attr_unify_hook,
-                         attribute_goals, project_attributes, portray])
+        (   sub_atom(Name, 0, _, _, $)
+        ;   memberchk(Name, [:, ::, ',', ;, term_expansion, goal_expansion, attr_unify_hook,
+                             attribute_goals, project_attributes, portray])
+        )
     ->  fault(Place, "a rule file cannot define ~p", [Head])
     ;   true
     ).
@@ -40,9 +42,21 @@ vet_body(Place, Module, Trust, Body) :-
                            unsafe(Formal, Context, Place)))
     ).
 
+%!  vet_table(+Place, +Module, +Trust, +Modes) is det.
+%
+%   A table that aggregates its answers calls the predicate that it names.
+
+vet_table(Place, Module, Trust, Modes) :-
+    forall(( sub_term(Mode, Modes), compound(Mode),
+             memberchk(Mode-Arity, [lattice(Named)-3, po(Named)-2]),
+             once(( sub_term(Part, Named), callable(Part), Part \= _/_ )),
+             functor(Part, Name, _),
+             functor(Goal, Name, Arity) ),
+           vet_body(Place, Module, Trust, Goal)).
+
 unsafe(permission_error(call, sandboxed, Goal), sandbox(_, Callers), Place) :-
     !,
-    exclude([Module:_]>>sub_atom(Module, 0, _, _, rules), Callers, Library),
+    once(( append(Library, Own, Callers), ( Own = [] ; Own = [Caller|_], own(Caller) ) )),
     last([Goal|Library], Qualified),
     strip_module(Qualified, _, Called),
     functor(Called, Name, Arity),
@@ -54,6 +68,13 @@ unsafe(instantiation_error, _, Place) :-
           []).
 unsafe(Formal, Context, _) :-
     throw(error(Formal, Context)).
+
+%   A predicate of the rule file, or a control construct that it wrote.
+own(Module:Goal) :-
+    (   predicate_property(Module:Goal, dynamic)
+    ;   predicate_property(Module:Goal, meta_predicate(_))
+    ),
+    !.
 
 impure(Module, Body, Name/Arity) :-
     sub_term(Term, Body),
@@ -70,6 +91,8 @@ stateful(Name, Arity) :-
                       random, random_between, random_member, random_permutation, random_select,
                       random_subseq, random_numlist, randseq, randset, get_time, statistics,
                       call_with_time_limit, set_prolog_flag ]).
+stateful(Name, 0) :-
+    memberchk(Name, [asserta, assertz, retract, retractall]).
 stateful(flag, 3).
 stateful(random_float, 0).
 stateful(cputime, 0).
