@@ -18,6 +18,7 @@ from abl.engines.choice import engine_for
 from abl.engines.contraction import constant
 from abl.kb.arrays import Ints
 from abl.kb.errors import AblError
+from abl.kb.matrices import is_flat
 from abl.kb.rules import Rules
 from abl.kb.values import label_text
 from abl.settings import Objective
@@ -68,6 +69,7 @@ class AbductionLoss(nn.Module):
         if objective not in ("safe", "paper"):
             raise AblError(f"the objective must be 'safe' or 'paper', not {objective!r}")
         self.objective, self.sigma, self.default = objective, sigma, rules.default
+        self.flat = is_flat(rules)
         self.slack = slack if objective == "safe" else 0.0
         self.engine = engine or engine_for(rules, as_printed=objective == "paper")
         self.counts = Counter(label_text(label) for label in labels if label is not None)
@@ -111,15 +113,21 @@ class AbductionLoss(nn.Module):
         partly_labelled = labels is targets or not bool(targets.labelled.all())
         return self.per_example(log_p, targets, partly_labelled).mean()
 
-    def per_example(self, log_p: Tensor, targets: Targets, partly_labelled: bool) -> Tensor:
-        """An example without a label is only asked to satisfy the trusted rules."""
+    def per_example(
+        self, log_p: Tensor, targets: Targets, partly_labelled: bool, weighing: bool = True
+    ) -> Tensor:
+        """An example without a label is only asked to satisfy the trusted rules.
+
+        Without `weighing`, `safe` leaves out the terms that give the network no gradient.
+        """
         self.equation_3()
-        if self.objective == "paper":
-            loss, usable = self.equation_6(log_p, self.weights, targets)
-        else:
-            loss, usable = self.equation_6(log_p, self.weights.detach(), targets)
+        safe = self.objective == "safe"
+        weights = self.weights.detach() if safe else self.weights
+        loss, usable = self.equation_6(log_p, weights, targets, normalised=weighing or not safe)
+        if safe and weighing:
             loss = loss + self.equation_4(log_p.detach(), self.weights, self.leak, targets)
-        loss = torch.where(usable, loss, 0)
+        if usable is not None:
+            loss = torch.where(usable, loss, 0)
         if partly_labelled:
             allowed = self.engine.allowed(log_p, self.weights.detach(), targets.keys)
             loss = torch.where(targets.labelled, loss, -allowed * (allowed > self.floor))
@@ -140,17 +148,26 @@ class AbductionLoss(nn.Module):
         ruled_out = (top > math.log(self.sigma)) & (log_p < top)
         return self.anything.masked_fill(ruled_out, -math.inf)
 
-    def equation_6(self, log_p: Tensor, weights: Tensor, targets: Targets) -> tuple[Tensor, Tensor]:
+    def equation_6(
+        self, log_p: Tensor, weights: Tensor, targets: Targets, *, normalised: bool = True
+    ) -> tuple[Tensor, Tensor | None]:
         """Minus the log of sum_z P(z | x) Q(z | y) over the explanations that Eq. 5 leaves, or
-        over all if it leaves none. Also tells which examples have a Q at all."""
+        over all if it leaves none. Also tells which examples have a Q at all.
+
+        Q's normaliser is the same sum with P = 1. The network's gradient does not need it.
+        """
         pruned = self.equation_5(log_p)
-        stack = torch.stack([log_p + pruned, pruned, log_p, self.anything.expand_as(pruned)])
-        sums = self.engine.abduction(stack, weights, targets.keys, self.slack)
+        terms = [log_p + pruned, log_p]
+        if normalised:
+            terms += [pruned, self.anything.expand_as(pruned)]
+        sums = self.engine.abduction(torch.stack(terms), weights, targets.keys, self.slack)
         mass = _with_fallback(sums, self.fallback(self.leak.detach(), targets))
         with torch.no_grad():
-            _, any_left, _, explained = self.strictly(sums, targets) > self.explanation_floor
-            self.unexplained = (targets.labelled & ~explained).sum()
-        numerator, normaliser = torch.where(any_left, mass[:2], mass[2:])
+            explained = self.strictly(sums, targets) > self.explanation_floor
+        if not normalised:
+            return -torch.where(explained[0], *mass), None
+        self.unexplained = (targets.labelled & ~explained[3]).sum()
+        numerator, normaliser = torch.where(explained[0], mass[0::2], mass[1::2])
         return normaliser - numerator, normaliser > self.floor
 
     def fallback(self, leak: Tensor, targets: Targets) -> Tensor:
@@ -170,6 +187,17 @@ class AbductionLoss(nn.Module):
     def explanation_floor(self) -> float:
         """Explanations that weigh hardly more than the slack count as none."""
         return math.log(5 * self.slack) if self.slack else self.floor
+
+    @torch.no_grad()
+    def desaturate(self, log_p: Tensor, targets: Targets) -> None:
+        """Halve the weights of alternative rules while so many fire together that no one of them
+        makes a difference, since none would then get a gradient."""
+
+        def log_none(share: float) -> Tensor:
+            return self.engine.abduction(log_p, share * self.weights, targets.keys, 0).nothing
+
+        while self.flat and (log_none(0.5) - log_none(0)).mean() < math.log(0.01):
+            self.weights /= 2
 
     @torch.no_grad()
     def explanation_counts(self, log_p: Tensor, targets: Targets) -> Tensor:

@@ -42,6 +42,8 @@ class Finding:
     interval: tuple[float, float]
     """95%, for how often it holds."""
     counter_examples: list[CounterExample] = field(default_factory=list)
+    sway: float = 0.0
+    """The weight that it has in predictions."""
 
     @property
     def ruling(self) -> Ruling:

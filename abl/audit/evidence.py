@@ -22,6 +22,8 @@ from abl.runs import CounterExample, Finding
 COUNTER_EXAMPLES = 3
 UNLIKELY = 0.05
 """An example is unexplained if the kept rules give its label less probability than this."""
+LEAST_SURENESS = 0.25
+"""A network that is less sure of its readings is no witness, and every rule is undetermined."""
 
 
 @dataclass(frozen=True)
@@ -65,21 +67,24 @@ class Auditor:
         if not flat:  # A rule may show only by itself, like an exception, or only with others.
             fired, held = _busier((fired, held), self._effects(weights >= THRESHOLD))
         overall = Record(fired.sum(0), held.sum(0))
-        determined = overall.fired >= MIN_SUPPORT
+        determined, covered = overall.fired >= MIN_SUPPORT, np.zeros(count, bool)
         if flat and loss.objective == "safe":
             luck = held.T @ self._luck() / overall.held.clip(min=1e-9)
-            weights, determined = weigh(weights, overall, luck, self._record)
+            weights, determined, covered = weigh(weights, overall, luck, self._record)
+        determined &= _sureness(self.log_p) >= LEAST_SURENESS
         kept = determined & (weights >= THRESHOLD)
+        # Among alternatives, a covered rule could matter only where no example has tried it.
+        sway = weights * (kept & ~covered if flat else determined)
         rows = self.examples.rows[self.order]
         return Audit(
-            self._findings(weights, determined, overall, (fired - held).tocsc()),
+            self._findings(weights, sway, determined, overall, (fired - held).tocsc()),
             loss.leak.item(),
             sorted(rows[~possible | (self._explained(kept) < UNLIKELY)].tolist()),
             sorted(rows[~possible].tolist()),
         )
 
     def _findings(
-        self, weights: Floats, determined: Bools, overall: Record, failures: csr_array
+        self, weights: Floats, sway: Floats, determined: Bools, overall: Record, failures: csr_array
     ) -> list[Finding]:
         lows, highs, findings = overall.bound(0.025), overall.bound(0.975), []
         for n, clause in enumerate(self.rules.weighted):
@@ -94,6 +99,7 @@ class Auditor:
                     clause=clause.text,
                     weight=float(weights[n]),
                     verdict=verdict if determined[n] else "undetermined",
+                    sway=float(sway[n]),
                     support=round(fired, 2),
                     held=round(held, 2),
                     interval=(
@@ -159,6 +165,14 @@ def _busier(
     first = one[0].sum(0) >= other[0].sum(0)
     fired, held = (csr_array(a * first + b * ~first) for a, b in zip(one, other, strict=True))
     return fired, held
+
+
+def _sureness(log_p: Tensor) -> float:
+    """From 0, if every value is as likely as any other, to 1."""
+    if not log_p.numel():
+        return 1.0
+    chance = 1 / (log_p > -torch.inf).sum(-1).clamp(min=2)
+    return float(((log_p.amax(-1).exp() - chance) / (1 - chance)).mean())
 
 
 def _joined(parts: list[Tensor]) -> Floats:

@@ -8,10 +8,10 @@ from torch import Tensor
 
 from abl.loss import AbductionLoss, Targets
 
-STEPS = 60
+STEPS = 80
 TOLERANCE = 1e-3
-SLACK = 1e-3
-"""Less than in training, so that a weight is the rate at which its rule holds."""
+SLACK = 1e-9
+"""Next to none, so that a weight is the rate at which its rule holds."""
 LEAK_COST = 0.005
 """Where a leak and the rules' weights would explain the labels equally well, the rules do."""
 
@@ -29,6 +29,7 @@ def refit(
     The leak lets a label other than the default occur where no rule derives one. Without it,
     wrong rules would be paid for covering mislabelled examples and the gaps of missing rules.
     """
+    trained.desaturate(*batches[0])
     loss = copy.copy(trained)
     loss.slack = SLACK
     weights = trained.weights.detach().clamp(1e-3, 1 - 1e-3).requires_grad_()
@@ -48,15 +49,19 @@ def refit(
 
     # Rprop goes by the signs of the gradients, so rare rules settle as fast as common ones.
     optimiser = torch.optim.Rprop([weights, leak], 0.02, (0.5, 1.3), (1e-5, 0.1))
-    calm = 0
-    for _ in range(STEPS):
+    # The weights settle first: while they are too low, any leak looks useful.
+    calm, settling = 0, leak.item() == 0 and loss.default is not None
+    for step in range(STEPS):
         before = torch.cat([weights, leak[None]]).detach()
         optimiser.zero_grad()
         watch(before[:-1], evaluate())
+        if settling:
+            leak.grad = None
         optimiser.step()
         weights.data.clamp_(1e-6, 1 - 1e-6)
         leak.data.clamp_(0, 1)
         moved = (torch.cat([weights, leak[None]]) - before).abs().max()
+        settling &= bool(moved > 10 * TOLERANCE) and step < STEPS // 3
         if (calm := calm + 1 if moved < TOLERANCE else 0) == 3:
             break
     return weights.detach(), leak.item()

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import betainc, betaincinv
@@ -42,24 +43,36 @@ class Record:
         )
 
 
+class Weighing(NamedTuple):
+    weights: Floats
+    determined: Bools
+    covered: Bools
+    """Other rules account for all of its examples."""
+
+
 def weigh(
     weights: Floats, overall: Record, luck: Floats, beside: Callable[[Bools], Record]
-) -> tuple[Floats, Bools]:
-    """For rules that are alternatives: the final weights, and which are determined.
+) -> Weighing:
+    """For rules that are alternatives.
 
     `beside(on)` is each rule's record on its *own* examples, those that no other rule in `on`
     accounts for. `luck` is how often its label occurs with no rule to derive it.
     """
-    exercised = overall.fired >= MIN_SUPPORT
-    believed = exercised & (weights >= THRESHOLD)
-    final, determined = _judge(weights, overall, beside(believed), luck)
-    if (believed & ~determined).any():  # Two near twins must not both hide behind the other.
-        again, settled = _judge(weights, overall, beside(believed & determined), luck)
-        final, determined = np.where(determined, final, again), determined | settled
-    return final, determined & exercised
+    believed = (overall.fired >= MIN_SUPPORT) & (weights >= THRESHOLD)
+    first = _judge(weights, overall, beside(believed), luck)
+    firm = first.determined & ~first.covered
+    if not (believed & ~firm).any():
+        return first
+    # Two twins must not both hide behind the other.
+    again = _judge(weights, overall, beside(believed & firm), luck)
+    return Weighing(
+        np.where(first.determined, first.weights, again.weights),
+        first.determined | again.determined,
+        ~firm & again.covered,
+    )
 
 
-def _judge(weights: Floats, overall: Record, own: Record, luck: Floats) -> tuple[Floats, Bools]:
+def _judge(weights: Floats, overall: Record, own: Record, luck: Floats) -> Weighing:
     # The likelihood says nothing of a rule that others cover, so its whole record speaks for it.
     covered = (own.failed < 0.5) & (own.fired < np.maximum(0.5, 0.05 * overall.fired))
     record = overall.where(covered, own)
@@ -68,4 +81,5 @@ def _judge(weights: Floats, overall: Record, own: Record, luck: Floats) -> tuple
     weights = np.where(vindicated, np.maximum(weights, earned), weights)
     doubt = record.chance_under(luck + THRESHOLD * (1 - luck))
     clear = np.where(weights >= THRESHOLD, 1 - doubt, doubt) >= CONFIDENCE
-    return weights, clear | (record.fired >= AMPLE_SUPPORT)
+    determined = (clear | (record.fired >= AMPLE_SUPPORT)) & (overall.fired >= MIN_SUPPORT)
+    return Weighing(weights, determined, covered & (own.fired < MIN_SUPPORT))

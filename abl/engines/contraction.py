@@ -97,7 +97,11 @@ class SparseSlabs(nn.Module):
         at_left, at_right, value = nn.functional.embedding(chosen, self.terms).unbind(-1)
         lead = (*left.shape[:-1], -1)
         p = left.gather(-1, at_left.expand(lead)) * right.gather(-1, at_right.expand(lead))
-        return (p * values.gather(0, value.flatten()).view_as(value)).view(*lead[:-1], slabs.shape[1], -1).sum(-1)
+        return (
+            (p * values.gather(0, value.flatten()).view_as(value))
+            .view(*lead[:-1], slabs.shape[1], -1)
+            .sum(-1)
+        )
 
     def _unpadded(self, left: Tensor, right: Tensor, values: Tensor, slabs: Tensor) -> Tensor:
         start, length = self.bounds[:, slabs.flatten()].numpy()

@@ -49,8 +49,8 @@ class MatrixEngine(Engine):
         cases, case = distinct(pattern[matrices.world] * len(matrices.rows) + matrices.row)
         self.pattern_any = constant(patterns[:, 0])
         self.pattern_rows = constant(patterns[:, 1:].T)
-        self.case_row = constant(cases % max(1, len(matrices.rows)) + 1)
-        self.case_pattern = constant(cases // max(1, len(matrices.rows)))
+        self.case_row = constant(cases % len(matrices.rows) + 1)
+        self.case_pattern = constant(cases // len(matrices.rows))
 
         # A slab for each context and label that can be explained, and a last one that is empty.
         context, z = np.divmod(matrices.world.astype(np.int64), math.prod(sizes))
