@@ -6,6 +6,7 @@ import os
 import time
 from collections import Counter
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -30,12 +31,14 @@ from abl.methods.classic import Classic
 from abl.methods.estimators import from_estimator
 from abl.model import Model
 from abl.networks import Architecture, architecture
+from abl.predictions import Predictions
 from abl.progress import Progress, silent
 from abl.reasoning import Beliefs, column_priors, ground
 from abl.runs import Finding
 from abl.settings import Settings
 from abl.training.checkpoint import Checkpoints
 from abl.training.course import Course
+from abl.training.team import Team
 
 
 def fit(
@@ -88,12 +91,8 @@ class _Fit:
         network: Architecture | None,
     ) -> None:
         self.started = time.perf_counter()
-        self.rules, self.examples, self.settings, self.progress = (
-            rules,
-            examples,
-            settings,
-            progress,
-        )
+        self.rules, self.examples = rules, examples
+        self.settings, self.progress = settings, progress
         perceived = examples.perceived
         self.training: Ints = np.arange(len(examples))
         self.validation: Ints = np.zeros(0, int)
@@ -106,8 +105,9 @@ class _Fit:
         self.priors = column_priors(rules, taught, perceived)
         progress("Grounding the rules", 0, 1, "")
         paper = settings.objective == "paper"
-        self.engine = ground(rules, examples, perceived, self.priors, progress, as_printed=paper)
-        self.predictor = ground(rules, examples, perceived, self.priors) if paper else self.engine
+        grounding = partial(ground, rules, examples, perceived, self.priors, progress)
+        self.engine = Team.current().once(partial(grounding, as_printed=paper))
+        self.predictor = Team.current().once(grounding) if paper else self.engine
         progress("Grounding the rules", 1, 1, "")
 
         self.course: Course | None = None
@@ -140,22 +140,25 @@ class _Fit:
         )
         log_p = self.eyes.read(perception, self.examples)
 
+        everything = np.arange(len(self.examples))
         baseline, share, validation = None, 1.0, {}
         if self.settings.baseline and len(self.validation):
             baseline = self._baseline(self.training)
-            beliefs = self._beliefs(self._audit(loss, log_p, self.training))
-            predictor = self.predictor.to(self.eyes.device)
-            by_rules = beliefs.predict(predictor, log_p[self.validation], self.validation)
             held_out = self.examples.take(self.validation)
             by_data = baseline.predict(held_out)
-            share = rules_share(by_rules, by_data, held_out.targets)
+            by_rules = self._on_validation(self._audit(loss, log_p, self.training), log_p)
             validation = {
                 "rules_accuracy": float(by_rules.right(held_out.targets).mean()),
                 "baseline_accuracy": float(by_data.right(held_out.targets).mean()),
             }
+            # The final weights have seen the validation examples, so they can only lose trust.
+            audit = self._audit(loss, log_p, everything)
+            judged = (by_rules, self._on_validation(audit, log_p))
+            share = min(rules_share(each, by_data, held_out.targets) for each in judged)
             if not course:  # Trees are quick to grow again, so the choice costs them no data.
-                baseline = self._baseline(np.arange(len(self.examples)))
-        audit = self._audit(loss, log_p, np.arange(len(self.examples)))
+                baseline = self._baseline(everything)
+        else:
+            audit = self._audit(loss, log_p, everything)
         return Model(
             rules=self.rules,
             settings=self.settings,
@@ -195,9 +198,12 @@ class _Fit:
         return audit
 
     def _beliefs(self, audit: Audit) -> Beliefs:
-        """An undetermined rule has no say."""
-        weights = [f.weight * (f.verdict != "undetermined") for f in audit.findings]
+        weights = [finding.sway for finding in audit.findings]
         return Beliefs(weights, audit.leak, self.counts, self.rules.default)
+
+    def _on_validation(self, audit: Audit, log_p: Tensor) -> Predictions:
+        engine = self.predictor.to(self.eyes.device)
+        return self._beliefs(audit).predict(engine, log_p[self.validation], self.validation)
 
     def _baseline(self, chosen: Ints) -> Baseline:
         classes = classes_of(self.counts)
@@ -218,7 +224,9 @@ class _Fit:
             speed = last["step"] * self.course.plan.batch_size / last["seconds"]
         kept = [finding.verdict == "keep" for finding in audit.findings]
         taught = np.where(self.examples.slots >= 0, self.examples.values, np.nan)
-        found = shortcuts(self.rules, self.eyes.perceived, kept, taught, self.examples.values)
+        found = Team.current().once(
+            partial(shortcuts, self.rules, self.eyes.perceived, kept, taught, self.examples.values)
+        )
         return {
             "examples_per_second": round(speed),
             "seconds": round(seconds, 2),

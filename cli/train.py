@@ -1,5 +1,6 @@
 """`abl train`"""
 
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from abl.cli.console import errors, progress_bars
 from abl.cli.verdicts import show_result
 from abl.drafts import drafting
 from abl.kb.rules import Rules
+from abl.progress import Progress, silent
 from abl.runs import is_run
 from abl.settings import METHODS, Settings
 from abl.tasks.sources import TASKS, built_in, from_tables, rule_file
@@ -88,7 +90,14 @@ def train(
     settings = Settings(**chosen)
     rules = Rules(kb or rule_file(task or "", digits or 1), trust=trust)
     name = task or rules.path.stem
-    with drafting(out, name, resume=resume, overwrite=overwrite) as draft, progress_bars() as bars:
+    from abl.training.team import joined
+
+    with joined(settings.device) as team, ExitStack() as stack:
+        draft = None
+        bars: Progress = silent
+        if team.rank == 0:  # Under torchrun, the other processes only train.
+            draft = stack.enter_context(drafting(out, name, resume=resume, overwrite=overwrite))
+            bars = stack.enter_context(progress_bars())
         if data:
             examples = from_tables(rules, data, test, grid, settings.seed)
         else:
@@ -96,6 +105,9 @@ def train(
         from abl.fitting import fit
         from abl.storage import write_run
 
-        model = fit(rules, examples.train, settings, progress=bars, checkpoints=draft.folder)
+        folder = draft.folder if draft else None
+        model = fit(rules, examples.train, settings, progress=bars, checkpoints=folder)
+        if not draft:
+            return
         result = write_run(model, draft.folder, examples.test)
     show_result(result, model.findings, draft.final, trust)

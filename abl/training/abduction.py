@@ -74,7 +74,8 @@ class Abduction(Learner):
     def forward(self, images: Tensor, examples: Tensor) -> Tensor:
         log_p = self.perception(images).log_softmax(-1, dtype=torch.float64)
         known = self.cells.fill(log_p, examples, taught=True)
-        losses = self.loss.per_example(known, self.targets.take(examples), self.partly_labelled)
+        targets = self.targets.take(examples)
+        losses = self.loss.per_example(known, targets, self.partly_labelled, self.weighing)
         if not self.cells.plain:
             losses = losses + self.cells.supervision(log_p, examples)
         if not self.balanced:

@@ -12,8 +12,8 @@ from torch import Tensor
 from abl.kb.errors import AblError
 from abl.tensorfile import read_tensors, write_tensors
 
-INTERVAL = 3.0
-"""The least seconds between two saves of one stage, but for its last."""
+INTERVAL, PATIENCE = 3.0, 20
+"""But for a stage's last, saves are this many seconds apart, and this many times their cost."""
 
 
 class Checkpoints:
@@ -31,7 +31,7 @@ class Checkpoints:
             started = time.monotonic()
             text = np.frombuffer(json.dumps(notes).encode(), np.uint8)
             write_tensors(self._path(stage), {**state, "notes": torch.tensor(text)})
-            self._due = time.monotonic() + max(INTERVAL, 20 * (time.monotonic() - started))
+            self._due = time.monotonic() + max(INTERVAL, PATIENCE * (time.monotonic() - started))
 
     def load(self, stage: str) -> tuple[dict[str, Tensor], Any] | None:
         """A damaged file counts as none: the stage is trained again, to the same result."""

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -29,11 +29,13 @@ from abl.training.abduction import Abduction, Cells
 from abl.training.checkpoint import Checkpoints
 from abl.training.feed import Feed
 from abl.training.race import Race
+from abl.training.team import SOLO, Team
 from abl.training.trainer import Learner, Plan, Trainer
 
 BATCH_IMAGES = 128
 EPOCHS = 12
 LEAST_STEPS, MOST_STEPS, RACE_STEPS = 1000, 20_000, 200
+WEIGH_EVERY = 8
 ROUNDS = 20
 """How often a run is measured on validation examples."""
 WATCHED_IMAGES = 3000
@@ -80,16 +82,18 @@ class Course:
     def plan(self) -> Plan:
         settings, count = self.settings, len(self.training)
         natural = 2 ** round(math.log2(BATCH_IMAGES / len(self.eyes.perceived)))
-        size = settings.batch_size or int(np.clip(natural, 2, 64))
+        team = Team.current().size
+        size = settings.batch_size or math.ceil(np.clip(natural, 2, 64) / team) * team
         steps = math.ceil((settings.epochs or EPOCHS) * count / size)
         if settings.epochs is None:
             steps = int(np.clip(steps, LEAST_STEPS, max(MOST_STEPS, count // size)))
         return Plan(steps, size, settings.learning_rate or self.architecture.learning_rate)
 
     def with_rules(self) -> Abduction:
-        saved = self.checkpoints.load("rules")
-        started = time.perf_counter()
-        learner = self._enter(0) if saved else self._race()
+        team, started = Team.current(), time.perf_counter()
+        saved, learner = team.once(lambda: self.checkpoints.load("rules")), self._enter(0)
+        if not saved:
+            learner.load_state_dict(team.once(lambda: _on_cpu(self._race().state_dict())))
         self.history["race"] = [{"seconds": time.perf_counter() - started}]
         targets = self.targets.take(torch.tensor(self.watched, device=self.eyes.device))
 
@@ -107,7 +111,8 @@ class Course:
         if not self.rules.defining("inconsistent/0"):  # Then no label means nothing to learn.
             taught = (self.cells.seen & (self.cells.given >= 0)).any(1) | self.targets.labelled
             useful = useful[taught.cpu().numpy()[useful]]
-        trainer = self._trainer(learner, useful, self.plan, 0, jitter=True)
+        plan = replace(self.plan, weigh_every=WEIGH_EVERY)
+        trainer = self._trainer(learner, useful, plan, 0, team, jitter=True)
         self._run("rules", "Training with the rules", trainer, measure, saved)
         return learner
 
@@ -128,8 +133,8 @@ class Course:
             self.plan.steps + self._race_steps, self.plan.batch_size, self.plan.learning_rate
         )
         known = self.training[numbers[self.training] >= 0]
-        trainer = self._trainer(learner, known, plan, 0, jitter=True)
-        saved = self.checkpoints.load("baseline")
+        trainer = self._trainer(learner, known, plan, 0, Team.current(), jitter=True)
+        saved = Team.current().once(lambda: self.checkpoints.load("baseline"))
         self._run("baseline", "Training on the data alone", trainer, measure, saved)
         return learner
 
@@ -159,7 +164,9 @@ class Course:
         torch.manual_seed(self._seed(number))
         channels = self.eyes.format.channels
         perception = Perception(self.rules, self.eyes.perceived, self.architecture, channels)
-        return Abduction(perception, self.new_loss(), self.cells, self.targets).to(self.eyes.device)
+        loss, first = self.new_loss(), torch.tensor(self.watched[:32], device=self.eyes.device)
+        loss.desaturate(self.cells.uniform.expand(len(first), -1, -1), self.targets.take(first))
+        return Abduction(perception, loss, self.cells, self.targets).to(self.eyes.device)
 
     def _read(self, learner: Abduction) -> Tensor:
         return self.cells.read(learner.perception, self.feed, self.watched)
@@ -171,13 +178,20 @@ class Course:
         return self.settings.seed * 1000 + number
 
     def _trainer(
-        self, learner: Learner, chosen: Ints, plan: Plan, number: int, *, jitter: bool
+        self,
+        learner: Learner,
+        chosen: Ints,
+        plan: Plan,
+        number: int,
+        team: Team = SOLO,
+        *,
+        jitter: bool,
     ) -> Trainer:
         assert self.eyes.format
         moves = Jitter(self.eyes.format.size, self.eyes.format.ink).to(self.eyes.device)
         moving = jitter and self.settings.augment
         return Trainer(
-            learner, self.feed, chosen, plan, moves if moving else None, self._seed(number)
+            learner, self.feed, chosen, plan, moves if moving else None, self._seed(number), team
         )
 
     def _run(
@@ -211,3 +225,7 @@ class Course:
             self.checkpoints.save(stage, trainer.state(), self.history, last=last)
             note = f"validation accuracy {points[-1]['accuracy']:.1%}"
             self.progress(title, trainer.done, plan.steps, note)
+
+
+def _on_cpu(state: dict[str, Tensor]) -> dict[str, Tensor]:
+    return {name: tensor.cpu() for name, tensor in state.items()}

@@ -2,27 +2,29 @@
 
 import math
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
 
 from abl.kb.arrays import Ints
 from abl.perception import Jitter
 from abl.tensorfile import within
 from abl.training.feed import Feed, as_floats
+from abl.training.replay import Replay
+from abl.training.team import SOLO, Team
 
 WEIGHT_DECAY = 0.05
-WARM_UP_STEPS = 3
-"""Eager steps that let CUDA allocate before a graph is captured."""
 
 
 class Learner(nn.Module):
     """A network and its loss."""
+
+    weighing = True
+    """Whether this step is to move the rules' weights too."""
 
     def forward(self, images: Tensor, examples: Tensor) -> Tensor:
         """The mean loss on the examples at these positions, given their images."""
@@ -39,6 +41,8 @@ class Plan:
     learning_rate: float
     decay: float = 0.7
     """The last share of the steps, over which the learning rate falls to nothing."""
+    weigh_every: int = 1
+    """Weights settle long before a network does, so they need not move at every step."""
 
     def pace(self) -> np.ndarray:
         """The share of the full learning rate at each step."""
@@ -59,6 +63,7 @@ class Trainer:
         plan: Plan,
         jitter: Jitter | None,
         seed: int,
+        team: Team = SOLO,
     ) -> None:
         self.learner, self.feed, self.examples, self.plan = learner, feed, examples, plan
         self.jitter, self.seed = jitter, seed
@@ -73,14 +78,22 @@ class Trainer:
         cuda = device.type == "cuda"
         self.optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True, capturable=cuda)
         self._batch = torch.zeros(plan.batch_size, dtype=torch.int64, device=device)
-        self._images: Tensor | None = None if feed.resident else feed.bytes(self._batch)
+        self._part = team.part(plan.batch_size)
+        self._images = None if feed.resident else feed.bytes(self._batch[self._part])
         self._total = torch.zeros((), dtype=torch.float64, device=device)
-        self._graph: torch.cuda.CUDAGraph | None = None
-        self._eager_steps = WARM_UP_STEPS if cuda else math.inf
+        self._replica: nn.Module = learner
+        if team.size > 1:
+            # Every process has the buffers already. Newer torch renames the option.
+            with warnings.catch_warnings(action="ignore", category=FutureWarning):
+                self._replica = DistributedDataParallel(
+                    learner, broadcast_buffers=False, find_unused_parameters=True
+                )
+        capture = cuda and team.size == 1
+        self._steps = {weighing: Replay(self._step, capture=capture) for weighing in (False, True)}
 
     @property
     def captured(self) -> bool:
-        return self._graph is not None
+        return self._steps[True].graph is not None
 
     def run(self, steps: int) -> float:
         """Take up to `steps` more steps, and return their mean loss."""
@@ -88,13 +101,14 @@ class Trainer:
         torch.manual_seed(int(np.random.SeedSequence([self.seed, self.done]).generate_state(1)[0]))
         self.learner.train()
         self._total.zero_()
-        for batch, now in zip(batches, self._schedule[self.done :], strict=False):
+        for batch in batches:
             self._batch.copy_(batch)
-            self._now.copy_(now)
+            self._now.copy_(self._schedule[self.done])
             if self._images is not None:
-                self._images.copy_(self.feed.bytes(batch))
-            self._advance()
-        self.done += len(batches)
+                self._images.copy_(self.feed.bytes(batch[self._part]))
+            self.done += 1
+            self.learner.weighing = self.done % self.plan.weigh_every == 0
+            self._steps[self.learner.weighing]()
         return self._total.item() / max(1, len(batches))
 
     def state(self) -> dict[str, Tensor]:
@@ -128,43 +142,13 @@ class Trainer:
         return torch.from_numpy(stretch.reshape(steps, size)).to(self.feed.device)
 
     def _step(self) -> None:
-        images = as_floats(self.feed.bytes(self._batch) if self._images is None else self._images)
-        if self.jitter:
-            images = self.jitter(images, images.new_empty(*images.shape[:2], 6).uniform_(-1, 1))
+        mine = self._batch[self._part]
+        images = as_floats(self.feed.bytes(mine) if self._images is None else self._images)
+        if self.jitter:  # Drawn for the whole batch, so that the team's size changes nothing.
+            noise = images.new_empty(len(self._batch), images.shape[1], 6).uniform_(-1, 1)
+            images = self.jitter(images, noise[self._part])
         self.optimiser.zero_grad()
-        loss = self.learner(images, self._batch)
+        loss = self._replica(images, mine)
         loss.backward()
         self.optimiser.step()
         self._total += loss.detach()
-
-    def _advance(self) -> None:
-        if self._eager_steps == math.inf:
-            self._step()
-        elif self._eager_steps > 0:
-            with _watching_for_waits() as waits:
-                self._step()
-            first = self._eager_steps == WARM_UP_STEPS  # It may wait to set things up.
-            self._eager_steps = math.inf if waits and not first else self._eager_steps - 1
-        else:
-            if self._graph is None:
-                self._graph = torch.cuda.CUDAGraph()
-                with torch.cuda.graph(self._graph):
-                    self._step()
-            self._graph.replay()
-
-
-@contextmanager
-def _watching_for_waits() -> Iterator[list[warnings.WarningMessage]]:
-    """Run on a side stream, as a capture will. A step that waits for the GPU, say to branch on
-    a value, cannot be captured; the list then gets an entry."""
-    waits: list[warnings.WarningMessage] = []
-    side, main = torch.cuda.Stream(), torch.cuda.current_stream()
-    side.wait_stream(main)
-    with warnings.catch_warnings(record=True, action="always") as seen, torch.cuda.stream(side):
-        torch.cuda.set_sync_debug_mode("warn")
-        try:
-            yield waits
-        finally:
-            torch.cuda.set_sync_debug_mode("default")
-    main.wait_stream(side)
-    waits += [warning for warning in seen if "called a synchronizing" in str(warning.message)]
