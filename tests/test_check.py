@@ -1,0 +1,98 @@
+"""`abl check`, and the values that rules cannot tell apart."""
+
+import itertools
+
+import numpy as np
+import pytest
+
+from abl.kb.bridge import LIBRARY
+from abl.kb.check import check
+from abl.kb.rules import Rules
+from abl.kb.shortcuts import shortcuts
+
+FAULTY = """\
+symbol(cell(I), [x, o]) :- between(1, {cells}, I).
+0.5 :: target(y) :- cell(1, x), cell(2, x).
+0.9 :: target(y) :- cell(1, x), cell(2, x).
+0.5 :: target(y) :- cell(1, x), cell(1, o).
+0.5 :: target(y) :- cell(1, q).
+helper :- cell(99, x).
+0.5 :: target(y) :- cell(2, x), cell(1, x).
+0.5 :: target(n) :- cell(2, x), cell(1, x).
+"""
+
+
+@pytest.mark.parametrize("cells", [3, 50])
+def test_faulty_rules_are_named(load, cells):
+    checkup = check(load(FAULTY.format(cells=cells)))
+    expected = [
+        (3, "this rule is a duplicate of line 2"),
+        (4, "this rule can never fire"),
+        (5, "cell(1,q) matches no declared symbol and value"),
+        (5, "this rule can never fire"),
+        (6, "cell(99,x) matches no declared symbol and value"),
+        (7, "this rule is a duplicate of line 2: they derive the same"),
+    ]
+    assert [(clause.line, text) for clause, text in checkup.warnings] == expected
+    assert (checkup.combinations, checkup.explanations) == (2**cells, 8 if cells == 3 else None)
+
+
+def test_a_numeric_range_can_be_empty(load):
+    rules = "symbol(age, number).\n" + "0.5 :: target(y) :- age(A), A > 60, A < {}.\n" * 2
+    assert [clause.line for clause, _ in check(load(rules.format(61, 50))).warnings] == [3]
+
+
+@pytest.mark.parametrize("name", ["tictactoe", "addition", "addition2"])
+def test_the_built_in_rules_are_clean(name):
+    checkup = check(Rules(LIBRARY / f"{name}.pl"))
+    assert (checkup.warnings, checkup.notes) == ([], [])
+
+
+def pair(size, formula):
+    return (
+        f"symbol(S, Ds) :- member(S, [a, b]), numlist(0, {size - 1}, Ds).\n"
+        f"0.5 :: target(Y) :- a(A), b(B), Y is {formula}.\n"
+    )
+
+
+@pytest.mark.parametrize(
+    ("formula", "python"),
+    [
+        ("A + B", lambda a, b: a + b),
+        ("(A + B) mod 6", lambda a, b: (a + b) % 6),
+        ("(A - B) mod 6", lambda a, b: (a - b) % 6),
+        ("(A + B) mod 2", lambda a, b: (a + b) % 2),
+        ("abs(A - B)", lambda a, b: abs(a - b)),
+        ("min(A, 3) + min(B, 3)", lambda a, b: min(a, 3) + min(b, 3)),
+    ],
+)
+def test_shortcuts_equal_a_search_of_all_renamings(load, formula, python):
+    worlds = list(itertools.product(range(6), repeat=2))
+    renamings = [
+        p
+        for p in itertools.permutations(range(6))
+        if all(python(p[a], p[b]) == python(a, b) for a, b in worlds)
+    ]
+    orbits = sorted({tuple(sorted({str(p[v]) for p in renamings})) for v in range(6)})
+    found = shortcuts(load(pair(6, formula)), [0, 1])
+    assert [tuple(o) for s in found for o in s.confusable] == [o for o in orbits if len(o) > 1]
+    labelled = [int(value) for shortcut in found for value in shortcut.settled_by]
+
+    def settles(values):
+        return sum(all(p[v] == v for v in values) for p in renamings) == 1
+
+    assert settles(labelled)
+    assert not labelled or not any(
+        map(settles, itertools.combinations(range(6), len(labelled) - 1))
+    )
+
+
+def test_a_dropped_rule_and_a_symbol_label_change_the_answer(load):
+    rules = load(pair(2, "A xor B") + "0.5 :: target(Y) :- a(Y).")
+    assert not shortcuts(rules, [0, 1])
+    (found,) = shortcuts(rules, [0, 1], kept=[True, False])
+    assert found.sentence == (
+        "In a, b, the rules cannot tell these values apart: 0 and 1. "
+        "1 symbol label would settle it: an image of 0."
+    )
+    assert not shortcuts(rules, [0, 1], [True, False], taught=np.array([[np.nan, 1]]))
