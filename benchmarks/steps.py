@@ -1,0 +1,87 @@
+"""The training step of `abl train`, and the bare supervised step to hold it against."""
+
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from abl import AbductionLoss, Examples, Rules
+from abl.eyes import Eyes
+from abl.kb.matrices import domain_sizes
+from abl.networks import BUILT_IN
+from abl.perception import Perception
+from abl.progress import silent
+from abl.tasks.sources import built_in, rule_file
+from abl.training.abduction import Abduction
+from abl.training.course import WEIGH_EVERY
+from abl.training.trainer import Learner, Plan, Trainer
+
+Stepper = Callable[[int], object]
+"""Takes that many training steps, and returns when the device has finished them."""
+
+
+class Bare(Learner):
+    """Cross-entropy on made-up symbol labels: the least that training this network can cost."""
+
+    def __init__(self, perception: Perception, shape: tuple[int, ...]) -> None:
+        super().__init__()
+        self.perception = perception
+        self.labels = torch.nn.Buffer(torch.randint(perception.widths[0], shape))
+
+    def forward(self, images: Tensor, examples: Tensor) -> Tensor:
+        logits, labels = self.perception(images), self.labels.index_select(0, examples)
+        return torch.nn.functional.cross_entropy(logits.flatten(0, 1), labels.flatten())
+
+
+class Rig:
+    """One task's rules, wrong ones included, and examples. Neither side augments its images."""
+
+    def __init__(self, task: str, digits: int, batch_size: int, device: str) -> None:
+        self.rules = Rules(rule_file(task, digits))
+        self.examples: Examples = built_in(task, self.rules, digits, 0, silent).train
+        assert self.examples.images
+        perceived, format = self.examples.perceived, self.examples.images.format(28)
+        self.eyes = Eyes(
+            perceived, domain_sizes(self.rules, perceived), format, torch.device(device)
+        )
+        self.feed, self.plan = self.eyes.feed(self.examples), Plan(10**6, batch_size, 1e-3)
+
+    def network(self) -> Perception:
+        torch.manual_seed(0)
+        perception = Perception(self.rules, self.eyes.perceived, BUILT_IN["lenet5"], 1)
+        return perception.to(self.eyes.device)
+
+    def ours(self, weigh_every: int = WEIGH_EVERY) -> Stepper:
+        loss = AbductionLoss(self.rules, labels=self.examples.targets).to(self.eyes.device)
+        targets = loss.encode(self.examples.targets)
+        learner = Abduction(self.network(), loss, self.eyes.cells(self.examples), targets)
+        return self._stepper(learner, replace(self.plan, weigh_every=weigh_every))
+
+    def bare(self) -> Stepper:
+        return self._stepper(Bare(self.network(), self.examples.slots.shape), self.plan)
+
+    def _stepper(self, learner: Learner, plan: Plan) -> Stepper:
+        everything = np.arange(len(self.examples))
+        return Trainer(learner.to(self.eyes.device), self.feed, everything, plan, None, 0).run
+
+
+def race(
+    steppers: Mapping[str, Stepper], seconds: float, clock: Callable[[], float] = time.perf_counter
+) -> dict[str, float]:
+    """The median seconds a step. The sides take turns, so that a change in load hits them all."""
+
+    def timed(name: str, steps: int) -> float:
+        started = clock()
+        steppers[name](steps)
+        return (clock() - started) / steps
+
+    turns, lengths = 7, {}
+    for name in steppers:
+        timed(name, 4 * WEIGH_EVERY if timed(name, 1) < 5 and timed(name, 1) < 0.1 else 1)
+        affordable = seconds / turns / timed(name, 2)
+        lengths[name] = WEIGH_EVERY * max(1, round(affordable / WEIGH_EVERY))
+    times = [[timed(name, lengths[name]) for name in steppers] for _ in range(turns)]
+    return dict(zip(steppers, np.median(times, 0).tolist(), strict=True))
