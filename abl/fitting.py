@@ -16,6 +16,7 @@ from torch import Tensor
 
 from abl.audit.evidence import Audit, Auditor
 from abl.data.examples import Examples
+from abl.data.texts import Labels
 from abl.eyes import Eyes, choose_device
 from abl.guard.baseline import Baseline
 from abl.guard.choice import rules_share
@@ -36,6 +37,7 @@ from abl.progress import Progress, silent
 from abl.reasoning import Beliefs, column_priors, ground
 from abl.runs import Finding
 from abl.settings import Settings
+from abl.text.fitting import fit_text
 from abl.training.checkpoint import Checkpoints
 from abl.training.course import Course
 from abl.training.team import Team
@@ -76,6 +78,8 @@ def fit(
     with torch.random.fork_rng([device] if device.type == "cuda" else []):
         if device.type == "cuda" and device.index is not None:
             torch.cuda.set_device(device)
+        if Labels.of(rules):
+            return fit_text(rules, examples, settings, progress)
         return _Fit(rules, examples, settings, device, progress, folder, network).model()
 
 
