@@ -16,6 +16,10 @@ expansion((Weight::Head :- Body), _, Clauses) :-
 expansion(Weight::Head, _, Clauses) :-
     believed(Weight, (Head :- true), Clauses).
 expansion(end_of_file, Module, _) :-
+    \+ current_predicate(Module:mentions/1),
+    dynamic(Module:mentions/1),
+    fail.
+expansion(end_of_file, Module, _) :-
     current_predicate(Module:symbol/2),
     forall(Module:symbol(Symbol, _), declare_symbol(Module, Symbol)),
     fail.
