@@ -1,4 +1,4 @@
-"""The rules and data of each row of the safety table. Only the scoring sees which rules are true."""
+"""The rules and data of each row of the safety table. Only scoring sees which rules are true."""
 
 import itertools
 from collections.abc import Callable, Sequence

@@ -41,16 +41,17 @@ class Rig:
 
     def __init__(self, task: str, digits: int, batch_size: int, device: str) -> None:
         self.rules = Rules(rule_file(task, digits))
-        self.examples: Examples = built_in(task, self.rules, digits, 0, silent).train
+        self.task = built_in(task, self.rules, digits, 0, silent)
+        self.examples: Examples = self.task.train
         assert self.examples.images
         perceived, format = self.examples.perceived, self.examples.images.format(28)
         self.eyes = Eyes(
             perceived, domain_sizes(self.rules, perceived), format, torch.device(device)
         )
-        self.feed, self.plan = self.eyes.feed(self.examples), Plan(10**6, batch_size, 1e-3)
+        self.feed, self.plan = self.eyes.feed(self.examples), Plan(200_000, batch_size, 1e-3)
 
-    def network(self) -> Perception:
-        torch.manual_seed(0)
+    def network(self, seed: int = 0) -> Perception:
+        torch.manual_seed(seed)
         perception = Perception(self.rules, self.eyes.perceived, BUILT_IN["lenet5"], 1)
         return perception.to(self.eyes.device)
 

@@ -238,7 +238,9 @@ def test_explain_corrects_the_symbols_and_a_users_network_needs_trust(cli, pictu
     assert "No reading of the symbols" in second
 
 
-@pytest.mark.parametrize("run", sorted(Path(__file__).parent.glob("fixtures/format-*/*/")), ids=lambda p: p.name)  # fmt: skip
+@pytest.mark.parametrize(
+    "run", sorted(Path(__file__).parent.glob("fixtures/format-*/*/")), ids=lambda p: p.name
+)
 def test_runs_of_every_released_format_open_whole(cli, run):
     shutil.copytree(run, "copy")
     found, expected = (

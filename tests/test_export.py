@@ -16,7 +16,7 @@ from abl.kb.grounding import Worlds, answers
 
 KEEP, DROP, UNSURE = Ruling(0.98765, "keep"), Ruling(0.01, "drop"), Ruling(0.2, "undetermined")
 SOURCE = """\
-\ufeff% 规则 𝒙
+\ufeff% 规则 🎲
 symbol(色, [红, 'a.b']).
 
 1/2::target(好) :- 色(红).   % stays
@@ -33,7 +33,7 @@ symbol(色, [红, 'a.b']).
 def test_only_dropped_clauses_and_weights_change(load, newline):
     rules = load(SOURCE.replace("\n", newline))
     expected = """\
-\ufeff% 规则 𝒙
+\ufeff% 规则 🎲
 symbol(色, [红, 'a.b']).
 
 0.988::target(好) :- 色(红).   % stays
@@ -90,6 +90,7 @@ def test_exports_of_random_programs(load, tmp_path, seed):
     goal = (
         f"findall([Bad|Ys], (member(Z, {[list(z) for z in worlds]}), retractall(s(_, _)), "
         "abolish_all_tables, forall(nth0(I, Z, V), assertz(s(I, V))), "
-        "(inconsistent -> Bad = 1 ; Bad = 0), findall(Y, target(Y), All), sort(All, Ys)), L), print(L)"
+        "(inconsistent -> Bad = 1 ; Bad = 0), findall(Y, target(Y), All), "
+        "sort(All, Ys)), L), print(L)"
     )
     assert json.loads(swipl(tmp_path / "plain.pl", goal)) == expected

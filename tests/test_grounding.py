@@ -105,8 +105,14 @@ def test_weights_comments_and_layout_do_not_recompute_the_matrices(load, runs):
 
 
 @pytest.mark.parametrize(
-    "edit", [("A + B", "A - B"), ("[0, 1, 2]", "[0, 2, 1]"), ("0.5 :: ", ""), ("\n", "\ndefault_target(9).\n")]
-)  # fmt: skip
+    "edit",
+    [
+        ("A + B", "A - B"),
+        ("[0, 1, 2]", "[0, 2, 1]"),
+        ("0.5 :: ", ""),
+        ("\n", "\ndefault_target(9).\n"),
+    ],
+)
 def test_any_other_edit_does(load, runs, edit):
     indicator_matrices(load(SUMS))
     runs.clear()

@@ -43,7 +43,7 @@ def derived(rules):
         ("0.5 :: target(Y) :- a(1), member(Y, [0.30000000000000004, 3.0, 3, \"s\", f(x), [1, 2]]).",
          {key: [1] for key in ("0.3", "3", "s", "f(x)", "[1,2]")}),
         ("0.5 :: target(Y) :- a(2), Y is 10 ** 30.", {"1" + "0" * 30: [2]}),
-        ("0.5 :: target('赢 \"𝒙\"\\n') :- a(0).", {'赢 "𝒙"\n': [0]}),
+        ("0.5 :: target('赢 \"🎲\"\\n') :- a(0).", {'赢 "🎲"\n': [0]}),
         (":- use_module(library(abl)).\ninconsistent :- a(1).\n1 :: target(y).", {"y": [0, 2]}),
     ],
 )  # fmt: skip

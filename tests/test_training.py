@@ -108,7 +108,9 @@ def test_observed_perceived_empty_and_unlabelled_cells_mix(load):
     assert [finding.verdict for finding in model.findings] == ["keep", "drop"]
 
 
-@pytest.mark.parametrize("stage", ["Racing starts", "Training with the rules", "Training on the data alone"])  # fmt: skip
+@pytest.mark.parametrize(
+    "stage", ["Racing starts", "Training with the rules", "Training on the data alone"]
+)
 def test_an_interrupted_run_ends_as_an_unbroken_one(load, tmp_path, monkeypatch, stage):
     monkeypatch.setattr(checkpoint, "INTERVAL", -1)
     monkeypatch.setattr(checkpoint, "PATIENCE", -1)

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from scipy.special import entr
 from torch import Tensor
 
 from abl.data.examples import Examples
@@ -155,7 +156,9 @@ class Course:
         def held_out_loss(log_p: Tensor, weights: Tensor) -> float:
             return judge.equation_4(log_p, weights, judge.leak, targets).mean().item()
 
-        winner = Race(self._enter, train, self._read, held_out_loss).run(self.settings.starts)
+        entropy = entr(np.array([*judge.counts.values()]) / judge.counts.total()).sum()
+        race = Race(self._enter, train, self._read, held_out_loss, entropy)
+        winner = race.run(self.settings.starts)
         self.progress("Racing starts", 1, 1, "")
         return winner
 

@@ -17,6 +17,8 @@ from abl.training.abduction import Abduction
 
 AGREEMENT = 0.9
 """The race ends when another start reads this share of the images as the leader does."""
+DECISIVE = 0.15
+"""Or when the leader uses every value, and leaves only this share of the labels' entropy."""
 SWAP_LIMIT = 200
 
 
@@ -36,6 +38,8 @@ class Race:
     read: Callable[[Abduction], Tensor]
     judge: Callable[[Tensor, Tensor], float]
     """The held-out loss of some readings under some rule weights."""
+    entropy: float
+    """Of the labels."""
 
     def run(self, starts: int) -> Abduction:
         """Starts take turns at two styles, each of which succeeds where the other may not."""
@@ -46,6 +50,8 @@ class Race:
             _set_style(learner, balanced=number % 2 == 0, standardising=number % 2 == 1)
             runners.append(self._finish(learner, number))
             leader, *others = runners = sorted(runners, key=lambda runner: runner.loss)[:3]
+            if leader.loss < DECISIVE * self.entropy and _agreement(leader, leader):
+                return leader.learner
             if any(_agreement(leader, other) >= AGREEMENT for other in others):
                 break
         for number in range(starts, 2 * starts - 1):
