@@ -85,6 +85,8 @@ def fit_text(
     )
     eyes = Eyes(study.labels.symbols, [2] * len(study.labels), None, study.texts.feed.device)
     beliefs = Beliefs(_believed(audit, STRENGTHS[ours.variant]).tolist(), 0.0, Counter(), None)
+    swaying = zip(audit.findings, beliefs.weights, strict=True)
+    audit = replace(audit, findings=[replace(finding, sway=sway) for finding, sway in swaying])
     return TextModel(
         *(rules, settings, eyes, None, study.priors, beliefs, audit, None, float(helped)),
         *(facts, {"audit": points}, readers),
