@@ -165,7 +165,7 @@ class AbductionLoss(nn.Module):
         with torch.no_grad():
             explained = self.strictly(sums, targets) > self.explanation_floor
         if not normalised:
-            return -torch.where(explained[0], *mass), None
+            return -torch.where(explained[0], mass[0], mass[1]), None
         self.unexplained = (targets.labelled & ~explained[3]).sum()
         numerator, normaliser = torch.where(explained[0], mass[0::2], mass[1::2])
         return normaliser - numerator, normaliser > self.floor
@@ -197,7 +197,7 @@ class AbductionLoss(nn.Module):
             return self.engine.abduction(log_p, share * self.weights, targets.keys, 0).nothing
 
         while self.flat and (log_none(0.5) - log_none(0)).mean() < math.log(0.01):
-            self.weights /= 2
+            self.weights.div_(2)
 
     @torch.no_grad()
     def explanation_counts(self, log_p: Tensor, targets: Targets) -> Tensor:

@@ -141,7 +141,7 @@ class Incidence(nn.Module):
 
     def forward(self, vector: Tensor) -> Tensor:
         if self.sparse:
-            product: Tensor = _SparseProduct.apply(self.matrix, self.transposed, vector)
+            product: Tensor = _SparseProduct.apply(self.matrix, self.transposed, vector)  # type: ignore[no-untyped-call]
             return product
         return self.matrix @ vector
 
