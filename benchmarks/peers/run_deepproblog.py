@@ -2,6 +2,8 @@
 
 With --weights it also learns which rule to use. The choice is an annotated disjunction, because
 independent weights would all rise to 1: nothing in its loss opposes a rule that derives more.
+
+Two digits need `--problem addition-2`: their circuits take gigabytes and many minutes to compile.
 """
 
 import sys
@@ -77,4 +79,10 @@ def train(trial: Trial, weighted: bool) -> Result:
 if __name__ == "__main__":
     if weighted := "--weights" in sys.argv:
         sys.argv.remove("--weights")
-    main("deepproblog" + "-weights" * weighted, SUMS, partial(train, weighted=weighted), seconds=60)
+    main(
+        "deepproblog" + "-weights" * weighted,
+        SUMS,
+        partial(train, weighted=weighted),
+        seconds=60,
+        usual=1,
+    )

@@ -104,9 +104,14 @@ class Trial:
 
 
 def main(
-    method: str, problems: Sequence[str], train: Callable[[Trial], Result], seconds: int
+    method: str,
+    problems: Sequence[str],
+    train: Callable[[Trial], Result],
+    seconds: int,
+    usual: int | None = None,
 ) -> None:
-    """Fill in this peer's cells, for `abl bench --report` to show."""
+    """Fill in this peer's cells, for `abl bench --report` to show. By default it runs the
+    first `usual` problems, or all."""
     parser = argparse.ArgumentParser(description=f"Run {method} on the problems of abl bench.")
     parser.add_argument("--problem", action="append", choices=problems)
     parser.add_argument("--seeds", type=int, default=5)
@@ -115,7 +120,7 @@ def main(
     options = parser.parse_args()
     torch.set_num_threads(1)
     for seed in range(options.seeds):
-        for name in options.problem or problems:
+        for name in options.problem or problems[:usual]:
             if (cell := Cell(name, method, seed)).load(options.out):
                 continue
             trial = Trial(problem(name, seed, False, options.out), seed, options.seconds)
