@@ -1,7 +1,7 @@
 """How labels and symbol values are spelled outside Prolog."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from numbers import Integral, Real
 
@@ -34,3 +34,8 @@ def spelled(rules: Rules, values: Iterable[float]) -> dict[str, str]:
         for symbol, value in zip(rules.symbols, values, strict=True)
         if not (math.isnan(value) or (value == 0 and is_phrase(symbol)))
     }
+
+
+def listed(items: Sequence[str], limit: int = 12) -> str:
+    rest = f" and {len(items) - limit} more" if len(items) > limit else ""
+    return ", ".join(items[:limit]) + rest

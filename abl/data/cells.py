@@ -9,12 +9,12 @@ import numpy as np
 import polars as pl
 
 from abl.data.decoding import ImageFile
-from abl.data.headers import listed
 from abl.data.images import ImageFiles
 from abl.data.numbers import with_points
 from abl.data.sheets import Column
 from abl.data.spelling import Ambiguous, Vocabulary, folded
 from abl.kb.arrays import Floats, Ints
+from abl.kb.values import listed
 
 _IMAGE = re.compile(r".*\.(png|jpe?g|bmp|gif|tiff?|webp|p[bgp]m)", re.I)
 _ROUNDED = re.compile(r"-?[0-9]([.,][0-9]{1,5})?E\+(1[1-9]|[2-9][0-9]|[0-9]{3})")

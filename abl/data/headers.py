@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from abl.data.sheets import Column
 from abl.data.spelling import folded
 from abl.kb.errors import DataError
+from abl.kb.values import listed
 
 
 def heading(name: str) -> str:
@@ -51,8 +52,3 @@ class Headers:
             f"{self.path}: there is no column for {listed(wanted, 5)}. "
             f"Its columns are {listed(present)}."
         )
-
-
-def listed(items: Sequence[str], limit: int = 12) -> str:
-    rest = f" and {len(items) - limit} more" if len(items) > limit else ""
-    return ", ".join(items[:limit]) + rest

@@ -3,17 +3,19 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from abl.data.headers import listed
 from abl.data.phrases import mentioned
-from abl.data.sheets import Column
 from abl.data.spelling import folded
 from abl.kb.arrays import Bools, Floats, Ints
 from abl.kb.errors import RuleError
 from abl.kb.rules import Rules
-from abl.kb.values import is_phrase
+from abl.kb.values import is_phrase, listed
+
+if TYPE_CHECKING:  # Training by itself does not load polars.
+    from abl.data.sheets import Column
 
 NONE = "none"
 """The target of a text that has no label. An empty cell means that nobody has labelled it."""
@@ -58,7 +60,7 @@ class Labels:
         chosen = np.array([[name in given for name in self.names] for given in sets], bool)
         return chosen.reshape(len(sets), len(self))
 
-    def read(self, column: Column) -> list[str | None]:
+    def read(self, column: "Column") -> list[str | None]:
         """Targets, from cells such as `a; b`, `["b", "a"]` or `none`."""
         texts, codes = column.distinct()
         positions = {folded(name): position for position, name in enumerate(self.names)}
@@ -84,7 +86,7 @@ def phrases(rules: Rules) -> dict[int, str]:
     }
 
 
-def read_texts(column: Column, rules: Rules, values: Floats, slots: Ints) -> list[str]:
+def read_texts(column: "Column", rules: Rules, values: Floats, slots: Ints) -> list[str]:
     """Fills in `values` and `slots`, each [symbol, example], and returns what the slots hold."""
     texts, codes = column.distinct()
     if (codes < 0).any():

@@ -9,6 +9,7 @@ from abl.data.examples import Examples, Images
 from abl.kb.arrays import Ints
 from abl.kb.errors import RuleError
 from abl.kb.rules import Rules
+from abl.kb.values import listed
 
 
 @dataclass(frozen=True)
@@ -34,8 +35,8 @@ def pictured(
     declared = [symbol.name for symbol in rules.symbols]
     if sorted(declared) != sorted(names):
         raise RuleError(
-            f"{rules.path}: this task has the symbols {_listed(names)}, but the file declares "
-            f"{_listed(declared)}"
+            f"{rules.path}: this task has the symbols {listed(names)}, but the file declares "
+            f"{listed(declared)}"
         )
     order = [names.index(name) for name in declared]
     values = np.full(slots.shape, np.nan)
@@ -43,12 +44,8 @@ def pictured(
         for column, symbol in enumerate(rules.symbols):
             if not set(truth[0]) <= set(domain := symbol.values or ()):
                 raise RuleError(
-                    f"{rules.path}: in this task, {symbol.name} has the values {_listed(truth[0])}"
+                    f"{rules.path}: in this task, {symbol.name} has the values {listed(truth[0])}"
                 )
             positions = np.array([domain.index(value) for value in truth[0]])
             values[:, column] = positions[truth[1][:, order[column]]]
     return Examples(values, slots[:, order], [str(target) for target in targets], images)
-
-
-def _listed(names: Sequence[str]) -> str:
-    return ", ".join(names[:12]) + ", ..." * (len(names) > 12)
