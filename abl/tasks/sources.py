@@ -24,12 +24,13 @@ def rule_file(task: str, digits: int) -> Path:
 def built_in(task: str, rules: Rules, digits: int, seed: int, progress: Progress) -> "Task":
     from abl.tasks.addition import addition
     from abl.tasks.equations import OPERATIONS, equations
-    from abl.tasks.legal import legal
     from abl.tasks.tictactoe import tictactoe
 
     if task in OPERATIONS:
         return equations(rules, OPERATIONS[task], seed, progress)
     if task == "legal":
+        from abl.tasks.legal import legal
+
         return legal(rules, seed)
     return addition(rules, digits, seed, progress) if task == "addition" else tictactoe(rules, seed)
 
