@@ -1,5 +1,6 @@
 """A step that runs eagerly a few times and from then on as one CUDA graph."""
 
+import gc
 import warnings
 from collections.abc import Callable
 
@@ -28,10 +29,19 @@ class Replay:
             self._rehearsals += 1
         else:
             if self.graph is None:
-                self.graph = torch.cuda.CUDAGraph()
-                with torch.cuda.graph(self.graph):
-                    self._step()
+                self.graph = self._captured()
             self.graph.replay()
+
+    def _captured(self) -> torch.cuda.CUDAGraph:
+        graph, collecting = torch.cuda.CUDAGraph(), gc.isenabled()
+        gc.disable()  # Collecting an earlier graph in the middle of a capture would spoil it.
+        try:
+            with torch.cuda.graph(graph):
+                self._step()
+        finally:
+            if collecting:
+                gc.enable()
+        return graph
 
     def _rehearse(self) -> bool:
         """Take the step on a side stream, as a capture will, and tell whether it waited."""
