@@ -97,16 +97,13 @@ class SparseSlabs(nn.Module):
         at_left, at_right, value = nn.functional.embedding(chosen, self.terms).unbind(-1)
         lead = (*left.shape[:-1], -1)
         p = left.gather(-1, at_left.expand(lead)) * right.gather(-1, at_right.expand(lead))
-        return (
-            (p * values.gather(0, value.flatten()).view_as(value))
-            .view(*lead[:-1], slabs.shape[1], -1)
-            .sum(-1)
-        )
+        terms = p * values.gather(0, value.flatten()).view_as(value)
+        return terms.view(*lead[:-1], slabs.shape[1], -1).sum(-1)
 
     def _unpadded(self, left: Tensor, right: Tensor, values: Tensor, slabs: Tensor) -> Tensor:
-        start, length = self.bounds[:, slabs.flatten()].numpy()
+        start, length = self.bounds[slabs.flatten()].numpy().T
         owner, place = ragged(length)
-        at_left, at_right, value = self.terms.numpy().take(start[owner] + place, 1)
+        at_left, at_right, value = self.terms.numpy()[start[owner] + place].T
         example, lead = owner // slabs.shape[1], (*left.shape[:-2], -1)
         p = values.gather(0, torch.from_numpy(value))
         for half, at in ((left, at_left), (right, at_right)):

@@ -1,0 +1,38 @@
+"""Every form of the sum over slabs, against writing it out."""
+
+import numpy as np
+import pytest
+import torch
+
+from abl.engines import contraction
+from abl.engines.contraction import DenseSlabs, SparseSlabs
+
+
+@pytest.mark.parametrize("form", [DenseSlabs, SparseSlabs])
+@pytest.mark.parametrize("long", [False, True], ids=["padded", "trimmed or unpadded"])
+def test_sums_and_gradients(monkeypatch, form, long):
+    if long:
+        monkeypatch.setattr(contraction, "LONG_SLAB", 0)
+    random, shape, count = np.random.default_rng(0), (12, 10), 80
+    used = (10 * np.arange(0, 12, 2)[:, None] + np.arange(5)).ravel()
+    slab = np.concatenate([np.full(len(used), 7), np.arange(8, 40)])
+    z = np.concatenate([used, random.choice(used, 32)])
+    value = random.integers(1, 6, len(z))
+    summer = form(shape, count, slab, z, value)
+    assert (summer.trimmed if form is DenseSlabs else summer.uneven) == long
+
+    left, right, values = inputs = [
+        torch.tensor(random.random(size), requires_grad=True)
+        for size in ((2, 3, 12), (2, 3, 10), 5)
+    ]
+    padded, chosen = torch.nn.functional.pad(values, (1, 0)), [[7, 8], [79, 7], [20, 20]]
+    terms = left[..., z // 10] * right[..., z % 10] * padded[value]
+    expected = (terms[:, :, None] * torch.tensor(np.array(chosen)[..., None] == slab)).sum(-1)
+    found = summer(left, right, padded, torch.tensor(chosen))
+    torch.testing.assert_close(found, expected)
+    torch.testing.assert_close(
+        *(
+            torch.autograd.grad(x.square().sum(), inputs, retain_graph=True)
+            for x in (found, expected)
+        )
+    )
