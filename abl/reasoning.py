@@ -82,6 +82,7 @@ class Beliefs:
         common = [label for label, _ in self.counts.most_common(FALLBACK_LABELS)]
         if self.default is None:
             fallback = {label: self.counts[label] / self.counts.total() for label in common}
+            fallback = fallback or {"": 1.0}  # Training had no targets.
         else:
             shares = label_shares(common, self.counts, self.default)
             fallback = dict(zip(common, self.leak * np.array(shares), strict=True))

@@ -79,6 +79,7 @@ def test_constraints_alone_teach_what_a_fitted_classifier_lacks(rules_of):
     model = abl.fit(rules_of(NEXT + SUM), unlabelled, settings("abl"), estimator=first)
     assert model.evaluate(TEST).symbol_accuracy > 0.95
     assert model.findings[0].verdict == "undetermined"
+    assert len(model.explain(unlabelled.take(np.arange(2)))) == 2
 
 
 def test_it_says_when_no_revision_exists(rules_of):

@@ -88,7 +88,7 @@ class Classic(Course):
 
     @cached_property
     def epochs(self) -> int:
-        if self.by_estimator:
+        if self.by_estimator or self.settings.epochs:
             return self.settings.epochs or ESTIMATOR_EPOCHS
         return max(1, round(self.plan.steps * self.plan.batch_size / len(self.training)))
 
