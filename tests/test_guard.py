@@ -38,10 +38,11 @@ def right_on(examples, sure=0.9):
     [
         (range(200), range(150), 1),
         (range(190), range(190), 1),
+        (range(199), range(200), 1),
         (range(120), range(190), 0),
-        (range(10, 200), range(191), 0),
+        (range(190), range(196), 0),
     ],
-    ids=["better", "the same", "worse", "a little worse"],
+    ids=["better", "the same", "one slip", "worse", "a little worse"],
 )
 def test_the_rules_must_earn_their_say(rules, baseline, share):
     assert rules_share(right_on(rules, 0.99), right_on(baseline, 0.999), ["a"] * 200) == share

@@ -8,6 +8,8 @@ from abl.kb.arrays import Bools, Floats
 from abl.predictions import Predictions
 
 SHARES = (1.0, 0.9, 0.7, 0.5, 0.3)
+HAIR = 0.01
+"""The most accuracy that a blend may lose, with one standard error added to its loss."""
 
 
 def blend(rules: Predictions, baseline: Predictions, share: float) -> Predictions:
@@ -17,23 +19,25 @@ def blend(rules: Predictions, baseline: Predictions, share: float) -> Prediction
 def rules_share(rules: Predictions, baseline: Predictions, labels: Sequence[str | None]) -> float:
     """The burden of proof is on the rules.
 
-    A blend qualifies if it is never wrong where the baseline is right, or clearly more accurate,
-    or no less accurate and clearly likelier. Of those, the one with the most rules is taken,
-    unless another is clearly more accurate.
+    A blend qualifies if it is at worst a hair behind the baseline, or no less accurate and clearly
+    likelier. Of those, the one with the most rules is taken, unless another, or the baseline, is
+    clearly more accurate.
     """
     blends = {share: blend(rules, baseline, share) for share in (*SHARES, 0.0)}
     right = {share: blended.right(labels) for share, blended in blends.items()}
     fit = {share: np.log(blended.probability(labels) + 1e-4) for share, blended in blends.items()}
 
     def qualifies(share: float) -> bool:
-        if right[share].sum() >= right[0].sum() and _clearly_above(fit[share], fit[0]):
+        wins, losses = (right[share] > right[0]).sum(), (right[share] < right[0]).sum()
+        if wins >= losses and _clearly_above(fit[share], fit[0]):
             return True
-        return bool((right[share] >= right[0]).all()) or _clearly_above(right[share], right[0])
+        return bool(losses - wins + np.sqrt(wins + losses) <= HAIR * len(labels))
 
-    safe = [share for share in SHARES if qualifies(share)]
-    best = (s for s in safe if not any(_clearly_above(right[other], right[s]) for other in safe))
-    share = next(best, 0.0)
-    return 0.0 if share < 1 and (right[share] == right[0]).all() else share
+    safe = [share for share in blends if qualifies(share)]
+    share = next(s for s in safe if not any(_clearly_above(right[o], right[s]) for o in safe))
+    # Poor rules in a blend may be harmless only because they are always outvoted.
+    idle = _clearly_above(right[0], right[1]) and right[share].sum() <= right[0].sum()
+    return 0.0 if idle else share
 
 
 def _clearly_above(ours: Bools | Floats, theirs: Bools | Floats) -> bool:
