@@ -50,10 +50,10 @@ def check(file: Path, strict: bool, trust: bool) -> None:
         say(note, "yellow")
     for clause, warning in checkup.warnings:
         say(f"{rules.place(clause.file, clause.line)}: {warning}", "yellow")
-    if not checkup.warnings:
-        say("No warnings.", "green")
-    elif strict:
+    if checkup.warnings and strict:
         raise SystemExit(1)
+    if not checkup.warnings and not checkup.notes:
+        say("No warnings.", "green")
 
 
 def _show_symbols(rules: Rules) -> None:

@@ -52,7 +52,9 @@ def check(rules: Rules) -> Checkup:
     first: dict[object, Clause] = {}
     for clause in rules.clauses:
         faults = [f"{stray} matches no declared symbol and value" for stray in clause.strays]
-        if checkup.firings.get(clause.number) == 0:
+        if clause.weight is not None and not _is_used(rules, clause):
+            faults.append(f"nothing calls {clause.predicate}, so this rule has no effect")
+        elif checkup.firings.get(clause.number) == 0:
             faults.append("this rule can never fire")
         elif (twin := first.setdefault(clause.digest, clause)) is not clause:
             faults.append(f"this rule is a duplicate of line {twin.line}")
@@ -62,6 +64,11 @@ def check(rules: Rules) -> Checkup:
             faults.append(f"this rule is a duplicate of line {twin.line}: they derive the same")
         checkup.warnings += [(clause, fault) for fault in faults]
     return checkup
+
+
+def _is_used(rules: Rules, clause: Clause) -> bool:
+    entries = ("target/2" if rules.parts else "target/1", "inconsistent/0")
+    return clause.predicate in entries or clause.predicate.rpartition("/")[0] in rules.called
 
 
 def _enumerate(rules: Rules, checkup: Checkup) -> dict[int, object]:

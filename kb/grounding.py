@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from abl.kb.arrays import Floats, Ints, distinct
+from abl.kb.comparisons import compared_symbols, deputies
 from abl.kb.rules import Clause, Leaf, Rules
 
 FORK_WIDTH = 64
@@ -21,7 +22,7 @@ class Worlds:
     """Complete assignments of the variables."""
 
     codes: Ints
-    """[variable, world]: the position of each value in its domain."""
+    """[variable, world]: the position of each value in its domain. Rows are contiguous."""
     numbers: dict[int, Floats] = field(default_factory=dict)
     """The sorted domain of each `number` symbol."""
 
@@ -37,7 +38,7 @@ class Worlds:
         return cls(codes, numbers)
 
     def take(self, chosen: Ints) -> "Worlds":
-        return Worlds(self.codes[:, chosen], self.numbers)
+        return Worlds(self.codes.take(chosen, axis=1), self.numbers)
 
 
 def number_text(number: float) -> str:
@@ -50,7 +51,7 @@ def answers(rules: Rules, goal: Clause | str, worlds: Worlds) -> tuple[Ints, lis
     count = worlds.codes.shape[1]
     result = np.zeros(count, np.int32)
     leaves: dict[Leaf, int] = {}
-    columns: dict[int, Ints] = {}
+    columns = _by_deputies(rules, goal, worlds)
     active: Ints = np.arange(count)
     node: Ints = np.zeros(count, np.int64)
     paths, forks = [""], ["root"]
@@ -60,15 +61,17 @@ def answers(rules: Rules, goal: Clause | str, worlds: Worlds) -> tuple[Ints, lis
             [c if isinstance(c, int) else ~leaves.setdefault(c, len(leaves)) for c in children]
         )
         fate = fates[node]
-        result[active] = ~fate
-        going = np.flatnonzero(fate >= 0)
-        active, node, fate = active[going], node[going], fate[going]
+        if (fates < 0).any():
+            result[active] = ~fate
+            going = np.flatnonzero(fate >= 0)
+            active, node, fate = active[going], node[going], fate[going]
 
         code = np.zeros(len(active), np.int64)
-        for variable in np.unique(fates[fates >= 0]).tolist():
+        needed = np.unique(fates[fates >= 0]).tolist()
+        for variable in needed:
             if variable not in columns:
                 columns[variable] = _coarsest(rules, goal, worlds, variable)
-            reading = np.flatnonzero(fate == variable)
+            reading = np.flatnonzero(fate == variable) if len(needed) > 1 else slice(None)
             code[reading] = columns[variable][active[reading]]
         width = int(code.max(initial=0)) + 1
         edges, node = distinct(node * width + code)
@@ -93,6 +96,17 @@ def _forks(
             values = ",".join(texts[first : first + FORK_WIDTH])
             forks.append(f"fork([{path[1:]}],{variable + 1},[{values}])")
     return children, forks
+
+
+def _by_deputies(rules: Rules, goal: Clause | str, worlds: Worlds) -> dict[int, Ints]:
+    """The codes of the numbers that the goal only compares, if thresholds do not cover them."""
+    if not isinstance(goal, Clause):
+        return {}
+    variables = compared_symbols(goal.comparisons)
+    if all(rules.symbols[variable].predicate in goal.thresholds for variable in variables):
+        return {}
+    deputy = deputies(goal.comparisons, {v: worlds.numbers[v][worlds.codes[v]] for v in variables})
+    return {variable: worlds.codes[variable][deputy] for variable in variables}
 
 
 def _coarsest(rules: Rules, goal: Clause | str, worlds: Worlds, variable: int) -> Ints:

@@ -4,7 +4,6 @@ import codecs
 import hashlib
 import json
 import os
-import re
 import threading
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
@@ -14,6 +13,7 @@ from typing import Any, Literal, NamedTuple
 
 from abl.kb.bridge import Bridge, Stopped, quoted
 from abl.kb.errors import RuleError
+from abl.kb.slips import QUOTED_OR_LAYOUT, diagnosis
 
 SIZE_LIMIT = 4 << 20
 """Bytes in a rule file."""
@@ -62,6 +62,8 @@ class Clause:
     """A weighted clause on one line, without its weight and full stop."""
     thresholds: dict[str, list[float]]
     """For symbol predicates that it only compares with constants, those constants."""
+    comparisons: list[Any]
+    """The arithmetic that is its only use of some `number` symbols: see `comparisons.py`."""
     strays: list[str]
     """Its readings of symbols that match no declared name and value."""
     digest: str
@@ -90,6 +92,8 @@ class Rules:
     def __init__(self, path: str | os.PathLike[str], *, trust: bool = False) -> None:
         self.path = Path(path)
         self.trust = trust
+        self._file = os.fsencode(os.path.abspath(path)).decode(errors="replace")
+        """As Prolog knows it, whose file names are UTF-8 whatever the locale."""
         self.source = _read(self.path)
         self.text = self.source.decode("utf-8-sig")
         self.symbols: tuple[Symbol, ...] = ()
@@ -104,7 +108,7 @@ class Rules:
         self.clauses = tuple(self._clause(entry) for entry in summary["clauses"])
         self.weighted = tuple(clause for clause in self.clauses if clause.weight is not None)
         self.default: str | None = summary["default"]
-        self.included = {Path(name): _read(Path(name)) for name in summary["included"]}
+        self.included = {path: _read(path) for path in map(_native, summary["included"])}
         self.predicates: dict[str, list[int]] = {}
         """The numbers of each predicate's clauses."""
         for number, predicate in enumerate(summary["predicates"], 1):
@@ -113,6 +117,8 @@ class Rules:
         """The text of its `module` directive, and of the `header` that loads our operator."""
         self.words = frozenset[str](summary["words"])
         """Its atoms and strings, by which a table's spelling of a label is recognised."""
+        self.called = frozenset[str](summary["called"])
+        """The names that the bodies of its clauses may call."""
         self.parts = Parts(*summary["parts"]) if summary["parts"] else None
         self.tabled: bool = summary["tabled"]
         self.reads_target: bool = summary["reads_target"]
@@ -139,7 +145,7 @@ class Rules:
 
     def place(self, file: str | None = None, line: int | None = None) -> str:
         """`file:line` for a message, with the main file as the user named it."""
-        name = self.path if file in (None, os.path.abspath(self.path)) else file
+        name = self.path if file is None or file == self._file else _native(file)
         return f"{name}:{line}" if line else str(name)
 
     def branch(self, goal: Clause | str, forks: Sequence[str]) -> list[int | Leaf]:
@@ -193,7 +199,7 @@ class Rules:
 
     def _load(self) -> Any:
         self._bridge = Bridge()
-        file = quoted(os.path.abspath(self.path))
+        file = quoted(self._file)
         summary = self.ask(f"load({quoted(self.text)},{file},{str(self.trust).lower()})")
         if self._digest not in (None, summary["digest"]):
             self.close()
@@ -215,16 +221,20 @@ class Rules:
             if variable <= len(self.symbols)
         ]
         case = f" (with {', '.join(known[:12])}{', ...' * (len(known) > 12)})" if known else ""
-        return f"{self.place(fault.get('file'), fault.get('line'))}: {fault['fault']}{case}"
-
-
-_QUOTED_OR_LAYOUT = re.compile(
-    r"""(\b0'(?:\\.|''|.)|'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*")|(?:\s|%[^\n]*|/\*.*?\*/)+""", re.S
-)
+        file, line, message = fault.get("file"), fault.get("line"), fault["fault"]
+        if file and message.startswith("Syntax error"):
+            text = self.text if file == self._file else _read(_native(file)).decode("utf-8-sig")
+            if found := diagnosis(text, line or 0):
+                line, message = found[0], f"{message}; {found[1]}"
+        return f"{self.place(file, line)}: {message}{case}"
 
 
 def _one_line(clause: str) -> str:
-    return _QUOTED_OR_LAYOUT.sub(lambda match: match[1] or " ", clause).strip()
+    return QUOTED_OR_LAYOUT.sub(lambda match: match[1] or " ", clause).strip()
+
+
+def _native(name: str) -> Path:
+    return Path(os.fsdecode(name.encode()))
 
 
 def _read(path: Path) -> bytes:
@@ -239,4 +249,6 @@ def _read(path: Path) -> bytes:
     except UnicodeDecodeError as error:
         line = source.count(b"\n", 0, error.start) + 1
         raise RuleError(f"{path}:{line}: this is not UTF-8 text; save the file as UTF-8") from None
+    if b"\r" in source and b"\n" not in source:  # One comment would swallow the rest.
+        raise RuleError(f"{path}: its lines end in CR alone; save it with LF or CRLF line ends")
     return source

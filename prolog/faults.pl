@@ -17,7 +17,9 @@ inference_limit(20_000_000).
 %!  fault(+Place, +Format, +Arguments)
 
 fault(Place, Format, Arguments) :-
-    format(string(Message), Format, Arguments),
+    copy_term_nat(Arguments, Shown),
+    numbervars(Shown, 0, _, [singletons(true)]),
+    format(string(Message), Format, Shown),
     throw(fault(Place, Message)).
 
 %!  blame(+Place, :Goal) is semidet.

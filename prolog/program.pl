@@ -12,6 +12,7 @@ also stored by itself, as `'$target'(Number, Label)`.
 :- use_module(library(occurs)).
 :- use_module(abduce).
 :- use_module(clauses).
+:- use_module(comparisons).
 :- use_module(faults).
 :- use_module(mentions).
 :- use_module(reader).
@@ -182,7 +183,13 @@ symbols(Module, Trust, Clauses, Symbols) :-
 
 must_be_symbol(symbol(Name, Values, Place)) :-
     (   \+ ( callable(Name), ground(Name) )
-    ->  fault(Place, "a symbol's name must be an atom or a term without variables", [])
+    ->  fault(Place, "a symbol's name must be an atom or a term without variables; \c
+                      a word that starts with a capital needs quotes", [])
+    ;   Name == target
+    ->  fault(Place, "target is the label, so it cannot be a symbol", [])
+    ;   is_list(Values), \+ ground(Values)
+    ->  fault(Place, "the values of ~q hold a variable; a word that starts with a capital \c
+                      needs quotes", [Name])
     ;   Values == number
     ->  true
     ;   \+ ( is_list(Values), ground(Values), Values \== [] )
@@ -203,7 +210,8 @@ install_symbol(Module, Definitions, symbol(Name, _, Place), Variable, Next) :-
     (   memberchk(Functor/Arity-At, Definitions)
     ->  fault(At, "~q/~d reads a symbol, so it cannot have clauses", [Functor, Arity])
     ;   predicate_property(system:Head, iso)
-    ->  fault(Place, "the symbol ~q would redefine the built-in ~q/~d", [Name, Functor, Arity])
+    ->  fault(Place, "the symbol ~q would redefine the built-in ~q/~d; rename it",
+              [Name, Functor, Arity])
     ;   blame(Place, assertz(Module:(Head :- abduce:value(Variable, Value))))
     ).
 
@@ -225,15 +233,23 @@ summary(Module, Trust, Items, Clauses, Symbols, Summary) :-
     findall(Head, ( member(symbol(Name, _, _), Symbols), reading(Name, _, Head) ), Heads),
     findall(Clause, member(clause(_, Clause, _), Clauses), Terms),
     threshold_index(Terms, Heads, Index),
+    findall(Position-Head,
+            ( \+ memberchk(directive(_, table(_)), Items),  % A table may add numbers up.
+              nth0(Position, Symbols, symbol(Name, number, _)), reading(Name, _, Head) ),
+            Numbers),
     findall(Described,
             ( nth1(Number, Clauses, Item),
-              clause_summary(Trust, Index, Symbols, Number, Item, Described) ),
+              clause_summary(Trust, Index-Numbers, Symbols, Number, Item, Described) ),
             ClauseSummaries),
     findall([Kind, From, To], member(landmark(Kind, From, To), Items), Landmarks),
     findall(Predicate, ( member(Item, Clauses), predicate_text(Item, Predicate) ), Predicates),
     findall(Word, ( sub_term(Atom, Terms), ( atom(Atom) ; string(Atom) ), label_text(Atom, Word) ),
             AllWords),
     sort(AllWords, Words),
+    findall(Name, ( member(Term, Terms), body(Term, Body), sub_term(Part, Body), callable(Part),
+                    functor(Part, Functor, _), format(string(Name), "~q", [Functor]) ),
+            AllCalled),
+    sort(AllCalled, Called),
     convlist(meaning, Items, Meanings),
     variant_sha1(Meanings, Digest),
     default(Module, Clauses, Default),
@@ -242,7 +258,7 @@ summary(Module, Trust, Items, Clauses, Symbols, Summary) :-
     current_prolog_flag(version, Version),
     Summary = _{ symbols: SymbolSummaries, clauses: ClauseSummaries, default: Default,
                  predicates: Predicates, landmarks: Landmarks, reads_target: Recursive,
-                 words: Words, digest: Digest, version: Version }.
+                 words: Words, called: Called, digest: Digest, version: Version }.
 
 %   All that decides the answers: not the weights, the comments or the layout.
 meaning(directive(_, Goal), directive(Goal)).
@@ -266,7 +282,7 @@ symbol_summary(Module, symbol(Name, Values, Place), Summary) :-
     Summary = _{ name: Text, predicate: Predicate, values: Texts, numeric: Numeric,
                  network: Network }.
 
-clause_summary(Trust, Index, Symbols, Number, Item, Summary) :-
+clause_summary(Trust, Index-Numbers, Symbols, Number, Item, Summary) :-
     Item = clause(File:Line, Clause, Weighted),
     defines(Item, Name/Arity),
     once(( Weighted = weight(_, _) ; memberchk(Name/Arity, [target/1, target/2, inconsistent/0])
@@ -277,13 +293,15 @@ clause_summary(Trust, Index, Symbols, Number, Item, Summary) :-
     ;   Weight = null, Offsets = null
     ),
     (   Trust == false, Name/Arity == target/1
-    ->  thresholds(Index, Clause, Thresholds)
-    ;   Thresholds = []
+    ->  thresholds(Index, Clause, Thresholds),
+        comparisons(Index, Numbers, Clause, Comparisons)
+    ;   Thresholds = [], Comparisons = []
     ),
     findall(Text, ( stray(Symbols, Clause, Read), format(string(Text), "~p", [Read]) ), Strays),
     variant_sha1(Clause, Digest),
     Summary = _{ number: Number, file: File, line: Line, predicate: Predicate, weight: Weight,
-                 span: Offsets, thresholds: Thresholds, strays: Strays, digest: Digest }.
+                 span: Offsets, thresholds: Thresholds, comparisons: Comparisons,
+                 strays: Strays, digest: Digest }.
 
 predicate_text(Item, Text) :-
     defines(Item, Indicator),

@@ -7,6 +7,7 @@ reads. Offsets count the code points of the text.
 */
 
 :- use_module(library(apply)).
+:- use_module(library(filesex)).
 :- use_module(library(lists)).
 :- use_module(faults).
 
@@ -96,8 +97,13 @@ weight(Written, Place, Weight) :-
         ),
         Written >= 0, Written =< 1
     ->  Weight is float(Written)
+    ;   compound(Written), compound_name_arity(Written, Name, _), problog(Name, Remedy)
+    ->  fault(Place, "the weight ~p is ProbLog's; ~w", [Written, Remedy])
     ;   fault(Place, "the weight ~p is not a number from 0 to 1", [Written])
     ).
+
+problog(t, "every weight is learnt here, so write only the number that it starts from").
+problog(nn, "declare what a network reads with symbol(Name, Values)").
 
 normal(Place, Term, Weight) -->
     { blame(Place, normal_clause(Term, Clause)) },
@@ -188,8 +194,13 @@ pure_library(Name) :-
 included(Spec, Place, source(_, Files, Module, Trust)) -->
     { Files = [File|_],
       last(Files, Main),
-      blame(Place, absolute_file_name(Spec, Path, [ relative_to(File), extensions([pl, '']),
-                                                    access(read) ])),
+      file_directory_name(File, Here),
+      (   blame(Place, ( directory_file_path(Here, Spec, Named),  % Never the working directory.
+                         absolute_file_name(Named, Path, [ extensions([pl, '']), access(read),
+                                                           file_errors(fail) ]) ))
+      ->  true
+      ;   fault(Place, "the included file ~w is missing or cannot be read", [Spec])
+      ),
       file_directory_name(Main, Folder),
       (   atomic_list_concat([Folder, /], Prefix), sub_atom(Path, 0, _, _, Prefix),
           file_name_extension(_, pl, Path)

@@ -1,4 +1,4 @@
-:- module(thresholds, [threshold_index/3, thresholds/3]).
+:- module(thresholds, [threshold_index/3, thresholds/3, reached_names/3, goals//1]).
 
 /** <module> Symbols that a rule only compares with constants
 
@@ -39,8 +39,7 @@ defined_name(Clause, Name) :-
 
 thresholds(index(ByName, Families), Clause, Thresholds) :-
     arg(2, Clause, Body),
-    names(Body, Called),
-    reached(Called, ByName, [], Names),
+    reached_names(index(ByName, Families), Body, Names),
     findall(Helper, ( member(Name, Names), get_assoc(Name, ByName, Own), member(Helper, Own) ),
             Helpers),
     findall([Predicate, Constants],
@@ -50,6 +49,14 @@ thresholds(index(ByName, Families), Clause, Thresholds) :-
               append(Nested, Constants),
               format(string(Predicate), "~q/~d", [Name, Arity]) ),
             Thresholds).
+
+%!  reached_names(+Index, +Goals, -Names) is det.
+%
+%   Every name in Goals, and in the clauses that they may lead to.
+
+reached_names(index(ByName, _), Goals, Names) :-
+    names(Goals, Called),
+    reached(Called, ByName, [], Names).
 
 names(Term, Names) :-
     findall(Name, ( sub_term(Part, Term), callable(Part), functor(Part, Name, _) ), Names).

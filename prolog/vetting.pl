@@ -22,6 +22,8 @@ sandbox:safe_primitive(abduce:note_cut).
 vet_head(Place, Head) :-
     (   \+ callable(Head)
     ->  fault(Place, "~p cannot be the head of a clause", [Head])
+    ;   mistaken(Head, Remedy)
+    ->  fault(Place, "~w", [Remedy])
     ;   functor(Head, Name, _),
         (   sub_atom(Name, 0, _, _, $)
         ;   memberchk(Name, [:, ::, ',', ;, term_expansion, goal_expansion, attr_unify_hook,
@@ -30,6 +32,12 @@ vet_head(Place, Head) :-
     ->  fault(Place, "a rule file cannot define ~p", [Head])
     ;   true
     ).
+
+mistaken((:- _), "a directive cannot carry a weight").
+mistaken((_ ; _), "a clause has one head; write a clause for each alternative").
+mistaken((_, _), "these goals have no head; a full stop before them may stand for a comma").
+mistaken(Left:Right, "write a weight first and with two colons, as in `0.5 :: Head`") :-
+    once(( number(Left) ; number(Right) )).
 
 %!  vet_body(+Place, +Module, +Trust, +Body) is det.
 

@@ -37,6 +37,13 @@ def test_faulty_rules_are_named(load, cells):
     assert (checkup.combinations, checkup.explanations) == (2**cells, 8 if cells == 3 else None)
 
 
+def test_a_weighted_rule_that_nothing_calls_is_named(load):
+    text = "symbol(a, [0, 1]).\n0.5 :: traget(y) :- a(1).\n0.5 :: ok.\ntarget(y) :- a(0), \\+ ok.\n"
+    assert [(clause.line, text) for clause, text in check(load(text)).warnings] == [
+        (2, "nothing calls traget/1, so this rule has no effect")
+    ]
+
+
 def test_a_numeric_range_can_be_empty(load):
     rules = "symbol(age, number).\n" + "0.5 :: target(y) :- age(A), A > 60, A < {}.\n" * 2
     assert [clause.line for clause, _ in check(load(rules.format(61, 50))).warnings] == [3]

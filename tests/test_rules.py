@@ -11,6 +11,7 @@ from abl.kb import bridge
 from abl.kb.errors import AblError, RuleError
 from abl.kb.matrices import indicator_matrices
 from abl.kb.rules import SIZE_LIMIT, Rules
+from abl.kb.slips import diagnosis
 
 HEAD = "symbol(a, [0, 1, 2]).\n"
 
@@ -62,6 +63,13 @@ def test_bodies_are_any_pure_prolog(load, text, expected):
         (":- table f(lattice(open/3)).\nf(1).", "2: open/3 is not allowed in the sandbox"),
         ("target(y) :- maplist(assertz, [seen]).", "2: assertz/0 makes the answer depend"),
         ("1.5 :: target(y).", "2: the weight 1.5 is not a number from 0 to 1"),
+        ("t(_) :: target(y).", "2: the weight t(_) is ProbLog's"),
+        ("0.5 :: (:- dynamic f/1).", "2: a directive cannot carry a weight"),
+        ("target(y):0.5 :- a(1).", "2: write a weight first and with two colons"),
+        ("0.3 :: target(y) ; 0.7 :: target(n).", "2: a clause has one head"),
+        ("symbol(target, [1]).", "2: target is the label"),
+        ("symbol(b, [Yes, No]).", "2: the values of b hold a variable"),
+        ("f(1)\n\n% c\nf(2).", "2: Syntax error: Operator expected; this clause may lack its full"),
         ("-0.1 :: target(y).", "2: the weight -0.1 is not"),
         ("high :: target(y).", "2: the weight high is not"),
         ("loop :- loop.\n0.5 :: target(y) :- a(2), loop.", "3: this rule does not end"),
@@ -97,14 +105,38 @@ def test_a_fault_names_the_file_the_line_and_the_cause(load, text, message):
 
 
 @pytest.mark.parametrize(
+    ("clause", "remedy"),
+    [
+        ("target(‘big win’).", "write a straight quote for ‘"),  # noqa: RUF001
+        ("f :- a(1)，a(2).", "fullwidth comma"),  # noqa: RUF001
+        ("0.5 :: :- dynamic f/1.", "a directive cannot carry a weight"),
+        ("f('‘ # !=') :- a(A), A <= 2. % it's", "write =< for <="),  # noqa: RUF001
+        ("f :- a(1),\n0.5 :: g.", "ends with a comma"),
+        ("f :- a(1)\r\n0.5 :: g.", "lack its full stop"),
+        ("target(don't).", "a quote is not closed"),
+        ("# the rules\nf.", "a comment starts with %"),
+        ("target (y) :- X is (1).", "the space before the bracket"),
+    ],
+)
+def test_a_syntax_error_gets_its_usual_remedy(clause, remedy):
+    line, found = diagnosis(f"{HEAD}{clause}\nok.\n", 2)
+    assert line == 2 and remedy in found
+
+
+def test_only_the_faulty_clause_is_searched_for_slips():
+    assert diagnosis("a <= b.\nf :- g g.\n", 2) is None
+
+
+@pytest.mark.parametrize(
     ("source", "message"),
     [
         (b"", "no symbol is declared"),
         (HEAD.encode() + "% é".encode("latin-1"), "rules.pl:2: this is not UTF-8"),
+        (b"symbol(a, [0]). % one\rtarget(y).\r", "its lines end in CR alone"),
         (b" " * (SIZE_LIMIT + 1), "at most 4 MiB"),
         (b"symbol(d(I), [0, 1]) :- between(1, 40, I).", "at most 2,000,000 can be enumerated"),
     ],
-    ids=["empty", "latin-1", "large", "many worlds"],
+    ids=["empty", "latin-1", "CR", "large", "many worlds"],
 )
 def test_a_whole_file_can_be_at_fault(load, source, message):
     with pytest.raises(RuleError, match=message):
