@@ -1,6 +1,6 @@
 """Why an example got its label."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import torch
@@ -45,6 +45,8 @@ class Explanation:
     correction: list[Reading] | None
     """The likeliest changes after which the kept rules give the target: none if they do as it
     is or there is no target, and None if no reading would."""
+    empty: list[str] = field(default_factory=list)
+    """The symbols that have neither a value nor an image."""
 
 
 @torch.no_grad()
@@ -70,6 +72,7 @@ def explain(
                 )
         return [Reading(name, value, sure.get(name)) for name, value in spelled(rules, row).items()]
 
+    blank = np.isnan(examples.values) & (examples.slots < 0)
     explanations = []
     for index, (target, top) in enumerate(zip(examples.targets, predictions.top(1), strict=True)):
         likeliest = engine.likeliest(log_p[index], kept, index, None)
@@ -99,6 +102,7 @@ def explain(
                 correction=None
                 if fitting is None
                 else [reading for reading in readings(index, fitting) if reading not in symbols],
+                empty=[rules.symbols[symbol].name for symbol in np.flatnonzero(blank[index])],
             )
         )
     return explanations

@@ -28,7 +28,8 @@ errors = PlainConsole(markup=False, emoji=False, highlight=False, stderr=True)
 
 
 def say(text: str | ConsoleRenderable = "", style: str | None = None) -> None:
-    out.print(text, style=style, soft_wrap=isinstance(text, str))
+    """A terminal gets sentences wrapped between words. A pipe gets each on one line."""
+    out.print(text, style=style, soft_wrap=isinstance(text, str) and not out.is_terminal)
 
 
 def table(*headers: str) -> Table:

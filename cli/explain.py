@@ -46,13 +46,17 @@ def explain(
     shown = examples.at_rows(examples.rows[: max(limit, len(rows))].tolist())
     for explanation in model.explain(shown) if len(shown) else []:
         _show(explanation)
-    if model.rules_share < 1:
-        say(f"The baseline makes {1 - model.rules_share:.0%} of these predictions.", "yellow")
+    if model.rules_share == 0:
+        say("The rules were set aside, so these predictions are the baseline's.", "yellow")
+    elif model.rules_share < 1:
+        say(f"Each prediction is a blend, {1 - model.rules_share:.0%} of it the baseline's.")
     if len(shown) < len(examples) or not len(shown):
         say(f"{len(shown)} of {len(examples):,} rows are shown; see --row and --limit.")
 
 
 def _show(explanation: "Explanation") -> None:
+    from abl.kb.values import listed
+
     target = "" if explanation.target is None else f", target {explanation.target}"
     say(
         f"Row {explanation.row}: predicted {explanation.prediction} "
@@ -60,6 +64,8 @@ def _show(explanation: "Explanation") -> None:
         "bold",
     )
     say(f"  Symbols: {_listed(explanation.symbols)}")
+    if explanation.empty:
+        say(f"  Empty, and summed over: {listed(explanation.empty)}")
     if not explanation.allowed:
         say("  The trusted rules rule these symbols out.", "yellow")
     elif explanation.correction:

@@ -1,5 +1,6 @@
 """`abl refine-kb`"""
 
+import os
 from pathlib import Path
 
 import click
@@ -31,6 +32,10 @@ def refine_kb(
     if output and (backup := opened.back_up(output, content)):
         errors.print(f"{output} had other rules than the run; they are now in {backup}.")
     options.deliver(content, output)
+    for included in opened.rules.included:
+        name = included.relative_to(os.path.abspath(opened.folder))
+        if output and not (output.parent / name).exists():
+            errors.print(f"{output} includes {name}; copy it from {opened.folder}.", soft_wrap=True)
     dropped = sum(f.ruling.at(threshold).verdict == "drop" for f in opened.findings)
     errors.print(
         f"{opened.folder}: {len(opened.findings) - dropped} of {len(opened.findings)} weighted "

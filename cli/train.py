@@ -110,4 +110,4 @@ def train(
         if not draft:
             return
         result = write_run(model, draft.folder, examples.test)
-    show_result(result, model.findings, draft.final, trust)
+    show_result(result, model.findings, examples.train, draft.final, trust)

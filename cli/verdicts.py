@@ -3,15 +3,20 @@
 import shlex
 from collections import Counter
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rich.text import Text
 
-from abl.cli.console import VERDICT_STYLES, say, table
+from abl.cli.console import VERDICT_STYLES, out, say, table
 from abl.runs import REPORT, RESULT, Finding
+
+if TYPE_CHECKING:
+    from abl.data.examples import Examples
 
 SHOWN_RULES = 100
 SHOWN_ROWS = 10
+FEW_EXAMPLES = 5
+"""A label with fewer may be a slip of the pen, and says nothing about the rules."""
 SCORES = {
     "accuracy": "Test accuracy",
     "symbol_accuracy": "symbols",
@@ -22,7 +27,9 @@ SCORES = {
 }
 
 
-def show_result(result: dict[str, Any], findings: list[Finding], run: Path, trust: bool) -> None:
+def show_result(
+    result: dict[str, Any], findings: list[Finding], examples: "Examples", run: Path, trust: bool
+) -> None:
     if findings:
         _show_rules(findings)
     if scores := [
@@ -40,12 +47,25 @@ def show_result(result: dict[str, Any], findings: list[Finding], run: Path, trus
         if rows := result[key]:
             listed = ", ".join(map(str, rows[:SHOWN_ROWS])) + ", ..." * (len(rows) > SHOWN_ROWS)
             say(f"{fault} {len(rows):,} of {total:,} examples (rows {listed}).")
+    _show_orphans(examples, set(result["unexplained"]))
     if result["approximation"]:
         say(f"The result is approximate. {result['approximation']}", "yellow")
     for sentence in result["shortcuts"]:
         say(sentence, "yellow")
     say(f"\nSaved {run / RESULT} and {run / REPORT}. To export the rules that survive:\n")
-    say(f"    abl refine-kb {shlex.quote(str(run))} -o pruned.pl{' --trust' * trust}", "bold")
+    command = f"abl refine-kb {shlex.quote(str(run))} -o pruned.pl{' --trust' * trust}"
+    out.print(f"    {command}", style="bold", soft_wrap=True)
+
+
+def _show_orphans(examples: "Examples", unexplained: set[int]) -> None:
+    """Labels that the rules spell otherwise, or have left out."""
+    from abl.kb.values import listed
+
+    labelled = zip(examples.rows.tolist(), examples.targets, strict=True)
+    explained = {label for row, label in labelled if row not in unexplained}
+    counts = Counter(label for label in examples.targets if label and label not in explained)
+    if orphans := [label for label, count in counts.most_common() if count >= FEW_EXAMPLES]:
+        say(f"The kept rules explain no example labelled: {listed(orphans)}.", "yellow")
 
 
 def _show_rules(findings: list[Finding]) -> None:

@@ -55,7 +55,7 @@ def test_a_table_is_audited_and_the_surviving_rule_exported(cli, project):
     kept = RULES.splitlines(keepends=True)[:4]
     weight = f"{result['rules'][0]['weight']:.3f}"
     assert cli("refine-kb").stdout == "".join(kept).replace("0.5", str(float(weight)))
-    assert "target" not in cli("refine-kb", "--threshold", 1).stdout.replace("default_target", "")
+    assert "HYPERLINK" not in cli("refine-kb", "--threshold", 1).stdout
 
 
 def test_predictions_are_inert_in_a_spreadsheet(cli, project):
@@ -67,6 +67,42 @@ def test_predictions_are_inert_in_a_spreadsheet(cli, project):
     assert (
         "is an input" in cli("predict", "runs/rules", "new.csv", "-o", "new.csv", status=2).stderr
     )
+
+
+def test_explain_names_the_empty_cells(cli, project):
+    cli(*AUDIT)
+    Path("new.csv").write_text("tag,age\nplain,\n")
+    assert "Empty, and summed over: age\n" in cli("explain", "runs/rules", "new.csv").stdout
+
+
+def test_rules_load_from_any_folder_in_an_ascii_locale(tmp_path):
+    folder = tmp_path / "[é] 'x'"
+    folder.mkdir()
+    (folder / "rules.pl").write_text(":- include('大').\n0.5 :: target(y) :- a(1).\n")
+    (folder / "大.pl").write_text("symbol(a, [0, 1]).\n")
+    ascii_only = {**os.environ, "LC_ALL": "C", "PYTHONUTF8": "0"}
+    shown = subprocess.check_output([*ABL, "check", folder / "rules.pl"], env=ascii_only)
+    assert b"2 explanations" in shown
+
+
+def test_a_label_that_the_rules_spell_otherwise_is_named(cli, project):
+    Path("data.csv").write_text(Path("data.csv").read_text().replace("=HYPERLINK(1)", "old"))
+    assert "explain no example labelled: old.\n" in cli(*AUDIT).stdout
+
+
+def test_a_numeric_column_may_be_empty_throughout(cli):
+    Path("rules.pl").write_text("symbol(a, [1, 2]).\nsymbol(b, [p, q]).\n0.5 :: target(B) :- b(B).")
+    Path("data.csv").write_text("a,b,target\n" + ",p,p\n,q,q\n" * 20)
+    assert "data alone 100.00%" in cli(*AUDIT[:-1]).stdout
+
+
+def test_an_export_says_which_included_file_it_lacks(cli, project):
+    Path("rules.pl").write_text(RULES + ":- include(more).\n")
+    Path("more.pl").write_text("more.\n")
+    cli(*AUDIT)
+    assert "includes" not in cli("refine-kb", "-o", "pruned.pl").stderr
+    assert "includes more.pl; copy it" in cli("refine-kb", "-o", "runs/pruned.pl").stderr
+    assert "included file more is missing" in cli("check", "runs/pruned.pl", status=1).stderr
 
 
 def test_an_earlier_run_is_never_overwritten_unasked(cli, project):

@@ -43,6 +43,7 @@ class Auditor:
         self, rules: Rules, loss: AbductionLoss, examples: Examples, log_p: Tensor, chosen: Ints
     ) -> None:
         self.rules, self.loss, self.examples, self.log_p = rules, loss, examples, log_p
+        self.perceived = examples.perceived
         self.chunks = loss.engine.chunks(chosen)
         self.order = np.concatenate(self.chunks)
         self.labels = [[examples.targets[index] or "" for index in c.tolist()] for c in self.chunks]
@@ -117,8 +118,8 @@ class Auditor:
 
     def _counter_example(self, index: int, probability: float) -> CounterExample:
         values = self.examples.values[index].copy()
-        if perceived := self.examples.perceived:
-            values[perceived] = self.log_p[index].argmax(-1).cpu().numpy()
+        if self.perceived:
+            values[self.perceived] = self.log_p[index].argmax(-1).cpu().numpy()
         return CounterExample(
             row=int(self.examples.rows[index]),
             target=self.examples.targets[index] or "",

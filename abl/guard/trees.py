@@ -30,6 +30,7 @@ class Trees:
         leaf = int(np.clip(len(classes) // 200, 2, 20))
         # A column that is nearly all 0 or all 1, as most of a lexicon's are, cannot fill a leaf.
         varied = np.minimum((features != 0).sum(0), (features != 1).sum(0)) >= leaf
+        varied &= (~np.isnan(features)).sum(0) >= leaf  # Nor can one that is nearly all empty.
         columns = np.union1d([0], np.flatnonzero(varied))
         model = HistGradientBoostingClassifier(
             max_iter=int(np.clip(2000 // count, 20, 200)),
