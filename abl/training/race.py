@@ -71,7 +71,7 @@ class Race:
         return Runner(learner, log_p, self.judge(log_p, learner.loss.weights.detach()))
 
     def _swapped(self, leader: Runner, initial: Tensor) -> Abduction | None:
-        """The leader with two values exchanged, if that looks about as good. The rule weights
+        """The leader with two values exchanged, unless that looks far worse. The rule weights
         have bent to fit the leader's names, so both are judged by the starting weights.
 
         Shifting all values round is tried too, but must look clearly better.
@@ -84,7 +84,7 @@ class Race:
             for order, shifted in _renamings(width):
                 log_p = leader.log_p.clone()
                 log_p[:, group, :width] = log_p[:, group][..., order]
-                if (loss := self.judge(log_p, initial)) <= own * (0.95 if shifted else 1.05):
+                if (loss := self.judge(log_p, initial)) <= own * (0.95 if shifted else 1.5):
                     options.append((loss, number, order))
         if not options:
             return None
