@@ -26,10 +26,11 @@ Outcome = dict[str, Any]
 def run(job: tuple[str, int, str]) -> Outcome:
     name, seed, device = job
     torch.set_num_threads(1)
+    settings = abl.Settings(seed=seed, device=device, baseline=CASES[name].guarded)
     started = time.perf_counter()
     with tempfile.TemporaryDirectory() as folder:
         case = CASES[name].make(Path(folder, "rules.pl"), seed)
-        model = abl.fit(case.rules, case.task.train, abl.Settings(seed=seed, device=device))
+        model = abl.fit(case.rules, case.task.train, settings)
         scores = model.evaluate(case.task.test)
     weights = np.array([finding.weight for finding in model.findings])
     verdicts = np.array([finding.verdict for finding in model.findings], str)
@@ -65,7 +66,7 @@ def summary(name: str, outcomes: list[Outcome]) -> str:
 @click.argument("cases", nargs=-1, type=click.Choice(list(CASES)))
 @click.option("--out", type=click.Path(path_type=Path), default="safety.jsonl")
 @click.option("--jobs", default=1)
-@click.option("--first-seed", default=200, help="Seeds under 200 were used in development.")
+@click.option("--first-seed", default=300, help="Seeds under 300 were used in development.")
 @click.option("--seeds", type=int, help="[default: each case's own number]")
 @click.option("--device", default="cpu")
 def main(

@@ -139,14 +139,18 @@ class Row:
     title: str
     seeds: int
     make: Callable[[Path, int], Case]
+    guarded: bool = True
+    """The baseline doubles the time and changes no verdict or symbol, so some rows skip it."""
 
 
 CASES = {
-    "addition": Row("addition with + - x /", 20, digits),
+    "addition": Row("addition with + - x /", 20, digits, guarded=False),
     "addition-noise": Row("addition, 20% of labels random", 5, partial(digits, noise=0.2)),
     "addition-wrong": Row("addition, every rule wrong", 5, partial(digits, true=False)),
-    "unbalanced": Row("addition, digits unbalanced 5 to 1", 10, partial(digits, imbalance=5)),
-    "boards": Row("tic-tac-toe, 76 wrong triples", 20, boards),
+    "unbalanced": Row(
+        "addition, digits unbalanced 5 to 1", 10, partial(digits, imbalance=5), guarded=False
+    ),
+    "boards": Row("tic-tac-toe, 76 wrong triples", 20, boards, guarded=False),
     "boards-800": Row("tic-tac-toe, 800 wrong rules", 5, partial(boards, wrong=800)),
     "boards-noise": Row("tic-tac-toe, 20% of labels random", 5, partial(boards, noise=0.2)),
     "boards-half": Row("tic-tac-toe, half of the lines missing", 5, partial(boards, true=4)),
