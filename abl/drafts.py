@@ -37,11 +37,12 @@ class Draft:
     def _publish(self) -> None:
         """Files of the user's own in an overwritten run stay."""
         real, replaced = self.final.resolve(), self._beside(".replaced")
-        if real.exists() and any(real.iterdir()):
+        if overwriting := is_run(real):
             shutil.copytree(real, self.folder, copy_function=_if_absent, dirs_exist_ok=True)
             real.rename(replaced)
         self.folder.rename(real)
-        shutil.rmtree(replaced, ignore_errors=True)
+        if overwriting:
+            shutil.rmtree(replaced)
         for leftover in [*real.glob("*.checkpoint"), *real.glob(".*.tmp"), real / MARKER]:
             leftover.unlink()
 
@@ -77,9 +78,12 @@ def write_json(path: Path, content: object) -> None:
 def _check(draft: Draft, resume: bool, overwrite: bool) -> None:
     out, replaced = draft.final, draft._beside(".replaced")
     if is_run(replaced):  # An overwrite was cut short between its two renames, or just after.
-        shutil.rmtree(replaced) if out.exists() else replaced.rename(out)
-    if out.resolve() in (Path.cwd(), *Path.cwd().parents):
-        raise AblError(f"a run needs a folder of its own, and {out} holds the working directory")
+        if out.exists():
+            shutil.rmtree(replaced)
+        else:
+            replaced.rename(out)
+    if out.resolve() in (Path.cwd(), *Path.cwd().parents) or out.is_mount():
+        raise AblError(f"a run needs a folder that it can rename; try --out {out / 'run'}")
     if is_run(out):
         if not overwrite:
             raise AblError(f"{out} holds an earlier run; choose another --out, or pass --overwrite")
