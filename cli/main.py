@@ -1,5 +1,7 @@
 """The `abl` command. Subcommands import torch only when they need it."""
 
+import atexit
+import gc
 import signal
 import sys
 from typing import Any
@@ -50,6 +52,7 @@ for command in (train, refine_kb, predict, explain, check, doctor, bench):
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    atexit.register(gc.freeze)  # Collecting torch's objects would delay the exit by a second.
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     abl()
