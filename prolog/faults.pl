@@ -50,11 +50,20 @@ explain(Place, error(existence_error(procedure, Qualified), _)) :-
     ),
     fault(Place, "undefined predicate ~q/~d", [Name, Arity]).
 explain(Place, error(Formal, _)) :-
+    standard_error(Formal),
     !,
     error_text(error(Formal, _), Text),
     fault(Place, "~w", [Text]).
 explain(Place, Ball) :-
     fault(Place, "uncaught exception ~q", [Ball]).
+
+%   A rule may throw any term, and the messages of some others call goals.
+standard_error(Formal) :-
+    callable(Formal),
+    functor(Formal, Name, _, _),
+    memberchk(Name, [ domain_error, evaluation_error, existence_error, instantiation_error,
+                      permission_error, representation_error, syntax_error, type_error,
+                      uninstantiation_error ]).
 
 error_text(Error, Text) :-
     phrase(prolog:translate_message(Error), Lines),

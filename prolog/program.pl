@@ -36,6 +36,9 @@ load_program(Text, File, Trust, program(Module, Domains, Tabled), Summary) :-
     include(subsumes_term(clause(_, _, _)), Items, Written),
     with_mentions(Written, Clauses),
     foldl(install(Module), Clauses, 1, _),
+    % The symbols' declarations are the first code to run, and may call a table.
+    forall(member(clause(At, Clause, _), Written), vet_printing(At, Trust, Clause)),
+    forall(member(directive(Place, table(Modes)), Items), vet_table(Place, Module, Trust, Modes)),
     symbols(Module, Trust, Clauses, Symbols),
     maplist(definition, Clauses, Definitions),
     sort(1, @<, Definitions, FirstOfEach),
@@ -43,7 +46,6 @@ load_program(Text, File, Trust, program(Module, Domains, Tabled), Summary) :-
     install_switches(Module, Clauses, FirstSwitch, Switches),
     install_parts(Module, Clauses, Parts),
     vet(Module, Trust, Clauses),
-    forall(member(directive(Place, table(Modes)), Items), vet_table(Place, Module, Trust, Modes)),
     install_sharing(Module, Items, Tabled),
     maplist(domain, Symbols, SymbolDomains),
     append(SymbolDomains, Switches, AllDomains),

@@ -1,4 +1,4 @@
-:- module(vetting, [vet_head/2, vet_body/4, vet_table/4]).
+:- module(vetting, [vet_head/2, vet_printing/3, vet_body/4, vet_table/4]).
 
 /** <module> What a clause may do
 
@@ -7,6 +7,7 @@ a rule file may come from anyone, so it stays in the sandbox unless trusted.
 */
 
 :- use_module(library(occurs)).
+:- use_module(library(prolog_format)).
 :- use_module(library(sandbox)).
 :- use_module(faults).
 
@@ -38,6 +39,26 @@ mistaken((_ ; _), "a clause has one head; write a clause for each alternative").
 mistaken((_, _), "these goals have no head; a full stop before them may stand for a comma").
 mistaken(Left:Right, "write a weight first and with two colons, as in `0.5 :: Head`") :-
     once(( number(Left) ; number(Right) )).
+
+%!  vet_printing(+Place, +Trust, @Clause) is det.
+%
+%   library(sandbox) lets a few ways of printing pass that call any goal
+%   which their format or options name.
+
+vet_printing(Place, Trust, Clause) :-
+    forall(( Trust == false, sub_term(Term, Clause), calls_back(Term, Culprit) ),
+           fault(Place, "~w is not allowed in the sandbox; if you trust this file, pass --trust",
+                 [Culprit])).
+
+calls_back(Term, Name) :-
+    callable(Term),
+    functor(Term, Name, _, _),
+    memberchk(Name, [print_message, message_to_string, term_string]).
+calls_back(Term, '~W') :-
+    is_of_type(text, Term),
+    catch(( text_to_string(Term, Text), once(sub_string(Text, _, _, _, "~")),
+            format_spec(Text, Parts) ), error(_, _), fail),
+    memberchk(escape(_, _, 'W'), Parts).
 
 %!  vet_body(+Place, +Module, +Trust, +Body) is det.
 

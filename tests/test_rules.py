@@ -150,6 +150,24 @@ def test_a_rule_that_defeats_the_inference_limit_is_stopped_by_the_clock(load, m
         indicator_matrices(rules)
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        ":- table f(lattice(j/3)).\nf(1). f(2).\nj(A, _, A) :- MARK.\nsymbol(b, [X]) :- f(X).",
+        'target(y) :- throw(error(format("~@", [MARK]), _)).',
+        'target(y) :- print_message(error, format("~@", [MARK])).',
+        'target(y) :- maplist(message_to_string, [format("~@", [MARK])], _).',
+        "m(_, _) :- MARK.\ntarget(y) :- term_string(f(x), _, [portray_goal(m)]).",
+        'm(_, _) :- MARK.\ntarget(y) :- format(atom(_), "~W", [f(x), [portray_goal(m)]]).',
+    ],
+)
+def test_a_goal_that_only_the_system_would_call_does_not_run(load, tmp_path, text):
+    mark = tmp_path / "mark"
+    with pytest.raises(RuleError, match=r"not allowed in the sandbox|uncaught exception"):
+        indicator_matrices(load(HEAD + text.replace("MARK", f"open('{mark}', write, _)")))
+    assert not mark.exists()
+
+
 def test_a_trusted_file_leaves_the_sandbox_but_cannot_end_the_caller(load):
     printing = HEAD + ":- writeln(hello).\ntarget(y) :- a(1), writeln(noise)."
     assert derived(load(printing, trust=True)) == {"y": [1]}
