@@ -4,6 +4,7 @@ import fcntl
 import itertools
 import json
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -100,9 +101,10 @@ def _unused(name: str, resume: bool) -> Iterator[Draft]:
     if resume:
         markers = [*RUNS.glob(f"*.partial/{MARKER}")]
         for marker in sorted(markers, key=os.path.getmtime, reverse=True):
-            stem = marker.parent.stem
-            if name in (stem, stem.rstrip("0123456789").removesuffix("-")):
-                yield Draft(RUNS / stem)
+            draft = Draft(RUNS / marker.parent.stem)
+            own = re.fullmatch(rf"{re.escape(name)}(-\d+)?", draft.final.name)
+            if own and not draft.final.exists():
+                yield draft
     for number in itertools.count(1):
         draft = Draft(RUNS / (name if number == 1 else f"{name}-{number}"))
         if not draft.final.exists() and not draft.folder.exists():

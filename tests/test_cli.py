@@ -16,6 +16,7 @@ import pytest
 from PIL import Image
 from synthetic import SUMS, glyphs, swipl
 
+from abl.drafts import MARKER
 from abl.kb import files
 from abl.kb.bridge import LIBRARY
 from abl.tasks.tictactoe import endgames
@@ -56,6 +57,18 @@ def test_a_table_is_audited_and_the_surviving_rule_exported(cli, project):
     weight = f"{result['rules'][0]['weight']:.3f}"
     assert cli("refine-kb").stdout == "".join(kept).replace("0.5", str(float(weight)))
     assert "HYPERLINK" not in cli("refine-kb", "--threshold", 1).stdout
+
+
+def test_resuming_claims_neither_another_rule_files_draft_nor_a_finished_run(cli, project):
+    cli(*AUDIT)
+    finished = contents("runs/rules")
+    for draft in map(Path, ("runs/rules2.partial", "runs/rules.partial")):
+        draft.mkdir()
+        (draft / MARKER).touch()
+        (draft / "rules-0.checkpoint").touch()
+    assert "runs/rules-2/result.json" in cli(*AUDIT, "--resume").stdout
+    assert contents("runs/rules") == finished
+    assert Path("runs/rules2.partial/rules-0.checkpoint").exists()
 
 
 def test_predictions_are_inert_in_a_spreadsheet(cli, project):
