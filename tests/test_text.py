@@ -102,6 +102,11 @@ def test_a_plain_export_answers_asserted_mentions(load, tmp_path):
     subprocess.run(["swipl", "-g", goal, "-t", "halt", path], check=True)
 
 
+def test_a_target_of_na_marks_an_unlabelled_text(load, tmp_path):
+    table = write(tmp_path / "notes.csv", [("a", "NA"), ("b", "pet"), ("c", "none"), ("d", "")])
+    assert abl.read_table(table, load(LABELS)).targets == [None, "pet", "none", None]
+
+
 def test_targets_are_sets_of_labels(load, tmp_path):
     cells = ["Dog; pet", '["food", "pet"]', "None", "[]", ""]
     table = write(tmp_path / "t.csv", [("a", cell) for cell in cells])

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from abl.data.phrases import mentioned
-from abl.data.spelling import folded
+from abl.data.spelling import BLANKS, folded
 from abl.kb.arrays import Bools, Floats, Ints
 from abl.kb.errors import RuleError
 from abl.kb.rules import Rules
@@ -65,7 +65,9 @@ class Labels:
         texts, codes = column.distinct()
         positions = {folded(name): position for position, name in enumerate(self.names)}
         chosen = np.zeros((len(texts), len(self)), bool)
-        for row, text in enumerate(texts):
+        blanks = BLANKS - positions.keys()
+        given = [(row, text) for row, text in enumerate(texts) if folded(text) not in blanks]
+        for row, text in given:
             parts = [folded(part.strip("[]\"' ")) for part in re.split("[,;|]", text)]
             for part in filter(None, parts if parts != [NONE] else []):
                 if part not in positions:
@@ -73,8 +75,9 @@ class Labels:
                         text, f"names '{part}', which is not a label ({listed(self.names)})"
                     )
                 chosen[row, positions[part]] = True
-        targets = [*self.spell(chosen), None]
-        return [targets[code] for code in codes.tolist()]
+        spelled = self.spell(chosen)
+        targets = {row: spelled[row] for row, _ in given}
+        return [targets.get(code) for code in codes.tolist()]
 
 
 def phrases(rules: Rules) -> dict[int, str]:
