@@ -15,6 +15,7 @@ import torch
 from torch import Tensor
 
 from abl.audit.evidence import Audit, Auditor
+from abl.audit.refit import recording
 from abl.data.examples import Examples
 from abl.data.texts import Labels
 from abl.eyes import Eyes, choose_device
@@ -139,9 +140,8 @@ class _Fit:
     def model(self) -> Model:
         course = self.course
         learner = course.with_rules() if course else None
-        perception, loss = (
-            (learner.perception, learner.loss) if learner else (None, self._new_loss())
-        )
+        perception = learner.perception if learner else None
+        loss = learner.loss if learner else self._new_loss()
         log_p = self.eyes.read(perception, self.examples)
 
         everything = np.arange(len(self.examples))
@@ -187,13 +187,7 @@ class _Fit:
         ).to(self.eyes.device)
 
     def _audit(self, loss: AbductionLoss, log_p: Tensor, chosen: Ints) -> Audit:
-        points = self.history.setdefault("audit", [])
-
-        def watch(weights: Tensor, mean_loss: float) -> None:
-            rounded = [round(weight, 4) for weight in weights.tolist()]
-            points.append({"step": len(points), "loss": mean_loss, "weights": rounded})
-            self.progress("Weighing the rules", len(points), len(points) + 20, "")
-
+        watch = recording(self.history.setdefault("audit", []), self.progress)
         labelled = np.intersect1d(chosen, self.examples.labelled)
         if not len(labelled):
             return _unheard(self.rules)

@@ -11,11 +11,11 @@ from torch import Tensor
 from abl.audit.evidence import Audit
 from abl.data.examples import Examples
 from abl.engines.base import Engine
-from abl.engines.completions import Prior
 from abl.explanation import Explanation, explain
 from abl.eyes import Eyes
 from abl.guard.baseline import Baseline
 from abl.guard.choice import blend
+from abl.kb.arrays import Prior
 from abl.kb.errors import DataError
 from abl.kb.files import write_atomically
 from abl.kb.rules import Rules

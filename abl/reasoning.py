@@ -12,8 +12,7 @@ from torch import Tensor
 from abl.data.examples import Examples
 from abl.engines.base import Engine
 from abl.engines.choice import engine_for
-from abl.engines.completions import Prior
-from abl.kb.arrays import Ints
+from abl.kb.arrays import Ints, Prior
 from abl.kb.errors import DataError
 from abl.kb.rules import Rules
 from abl.loss import label_shares

@@ -9,6 +9,8 @@ Ints = NDArray[np.integer[Any]]
 Floats = NDArray[np.floating[Any]]
 Bools = NDArray[np.bool_]
 Bits = NDArray[np.uint8]
+Prior = tuple[Floats, Floats]
+"""The values that an empty cell of one symbol may have, and their probabilities."""
 
 
 def distinct(keys: Ints) -> tuple[Ints, Ints]:

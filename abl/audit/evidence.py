@@ -1,6 +1,5 @@
 """Each rule's record on the examples, as the network reads them."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +7,7 @@ import torch
 from scipy.sparse import csr_array, vstack
 from torch import Tensor
 
-from abl.audit.refit import refit
+from abl.audit.refit import Watch, refit
 from abl.audit.verdicts import MIN_SUPPORT, THRESHOLD, Record, weigh
 from abl.data.examples import Examples
 from abl.kb.arrays import Bools, Floats, Ints
@@ -52,7 +51,7 @@ class Auditor:
             for chunk, labels in zip(self.chunks, self.labels, strict=True)
         ]
 
-    def audit(self, watch: Callable[[Tensor, float], None]) -> Audit:
+    def audit(self, watch: Watch) -> Audit:
         """Under the paper's objective, the weights stay as training left them."""
         loss, count = self.loss, len(self.rules.weighted)
         if not (possible := self._allowed(np.zeros(count, bool)) > loss.floor).any():

@@ -2,11 +2,13 @@
 
 import copy
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from abl.loss import AbductionLoss, Targets
+from abl.progress import Progress
 
 STEPS = 80
 TOLERANCE = 1e-3
@@ -16,13 +18,26 @@ LEAK_COST = 0.005
 """Where a leak and the rules' weights would explain the labels equally well, the rules do."""
 
 Batch = tuple[Tensor, Targets]
+Watch = Callable[[Tensor, float], None]
+"""Called at each step with the weights and the mean loss."""
+
+
+def recording(points: list[dict[str, Any]], progress: Progress) -> Watch:
+    """Add each step to `points`, for history.json, and show it."""
+
+    def watch(weights: Tensor, loss: float) -> None:
+        rounded = [round(weight, 4) for weight in weights.tolist()]
+        points.append({"step": len(points), "loss": loss, "weights": rounded})
+        progress("Weighing the rules", len(points), len(points) + 20, "")
+
+    return watch
 
 
 def refit(
     trained: AbductionLoss,
     batches: Sequence[Batch],
     starting: Sequence[float],
-    watch: Callable[[Tensor, float], None],
+    watch: Watch,
 ) -> tuple[Tensor, float]:
     """The weights and the leak. Each starting weight counts as one more example of its rule.
 

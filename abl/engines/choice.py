@@ -9,12 +9,12 @@ import numpy as np
 
 from abl.engines.base import Engine
 from abl.engines.circuit import CircuitEngine
-from abl.engines.completions import Prior, complete
+from abl.engines.completions import complete
 from abl.engines.constraints import Constraints
 from abl.engines.grouped import GroupedEngine
 from abl.engines.matrix import MatrixEngine
 from abl.engines.search import SearchEngine
-from abl.kb.arrays import Floats, distinct_rows
+from abl.kb.arrays import Floats, Prior, distinct_rows
 from abl.kb.circuit.compiler import Circuit, compile_circuit
 from abl.kb.errors import RuleError, TooLarge
 from abl.kb.matrices import WORLD_LIMIT, domain_sizes, indicator_matrices, is_flat

@@ -4,13 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from abl.kb.arrays import Floats, Ints, distinct_rows, ragged
+from abl.kb.arrays import Floats, Ints, Prior, distinct_rows, ragged
 
 ROW_LIMIT = 4096
 """A row with more completions than this is summed over a sample of them."""
-
-Prior = tuple[Floats, Floats]
-"""The values that an empty cell of one symbol may have, and their probabilities."""
 
 
 @dataclass(frozen=True)

@@ -151,22 +151,28 @@ class MatrixEngine(Engine):
         return Effects(fired, held)
 
     def likeliest(self, log_p: Tensor, on: Bools, row: int, label: str | None) -> Ints | None:
-        matrices = self.matrices
-        fits = matrices.allowed.ravel()
-        if label is not None:
-            switches = torch.tensor(on * 1.0, device=self.log_prior.device)
-            derived = self.rows.equation_1(switches)[0].cpu().numpy() > 0.5
-            fits = fits & ~derived[matrices.any_row] & (label == self.default)
-            own = (matrices.label == self._indices([label])) & derived[matrices.row]
-            fits[matrices.world[own]] = True
-        start = self.first_completion[row]
-        contexts = self.table.context[start : start + self.table.counts[row]]
-        score = np.where(
-            fits.reshape(matrices.allowed.shape)[contexts].any(0), self._joint(log_p[None])[0], 0
-        )
+        fits = self.accepted(on, label)[self.contexts(row)].any(0)
+        score = np.where(fits, self._joint(log_p[None])[0], 0)
         if not score.any():
             return None
         return np.array(np.unravel_index(score.argmax(), self.sizes), int)
+
+    def accepted(self, on: Bools, label: str | None) -> Bools:
+        """[context, z]: whether the trusted rules allow z and the rules in `on` reach `label`."""
+        matrices = self.matrices
+        if label is None:
+            return matrices.allowed
+        derived = self.rows.equation_1(self.log_prior.new_tensor(on))[0].cpu().numpy() > 0.5
+        fits: Bools = matrices.allowed.ravel() & ~derived[matrices.any_row]
+        fits &= label == self.default
+        own = (matrices.label == self._indices([label])) & derived[matrices.row]
+        fits[matrices.world[own]] = True
+        return fits.reshape(matrices.allowed.shape)
+
+    def contexts(self, row: int) -> Ints:
+        """One for each way to fill in the row's empty cells."""
+        start = self.first_completion[row]
+        return self.table.context[start : start + self.table.counts[row]]
 
     def _joint(self, log_p: Tensor) -> Floats:
         left, right = self.halves(log_p)

@@ -15,9 +15,8 @@ from torch import Tensor
 from abl.engines.base import Derivations, Effects, Engine, Sums
 from abl.engines.circuit import CircuitEngine
 from abl.engines.constraints import Constraints
-from abl.kb.arrays import Bools, Floats, Ints
+from abl.kb.arrays import Bools, Floats, Ints, Prior
 from abl.kb.circuit.listing import Listing, likeliest_choices
-from abl.kb.circuit.nodes import Prior
 from abl.kb.matrices import domain_sizes
 from abl.kb.parts import split
 from abl.kb.rules import Rules

@@ -22,7 +22,6 @@ from abl.methods import similarity
 from abl.methods.estimators import Estimator
 from abl.methods.pupils import UNKNOWN, EstimatorPupil, NetworkPupil, Pupil
 from abl.methods.revision import Reviser
-from abl.perception import Jitter
 from abl.reasoning import Beliefs
 from abl.training.abduction import Abduction
 from abl.training.course import ROUNDS, Course
@@ -55,9 +54,8 @@ class Classic(Course):
             revised = hopeless = 0
             for chosen in np.array_split(random.permutation(self.training), self.segments):
                 if self.settings.method == "em" and done % every == 0:
-                    self._weigh(
-                        learner, np.concatenate([chosen, random.permutation(self.training)])
-                    )
+                    order = np.concatenate([chosen, random.permutation(self.training)])
+                    self._weigh(learner, order)
                 log_p = self._readings(learner, chosen)
                 labels = self._revised(learner.loss, pupil, log_p, chosen)
                 usable, seen = labels[:, 0] != UNKNOWN, self.cells.seen[chosen]
@@ -126,19 +124,14 @@ class Classic(Course):
                 assert isinstance(network, Estimator)
                 network.adopt(self.rules.symbols[self.eyes.perceived[group[0]]].values or ())
             return EstimatorPupil(perception, self.feed, labels)
-        assert self.eyes.format
-        jitter = Jitter(self.eyes.format.size, self.eyes.format.ink).to(self.eyes.device)
         size = len(self.training) // self.segments + self._reminders(taught)
         steps = self.epochs * self.segments * max(1, size // self.plan.batch_size)
-        plan, moves = replace(self.plan, steps=steps), jitter if self.settings.augment else None
-        return NetworkPupil(perception, self.feed, labels, plan, moves, self._seed(0))
+        plan = replace(self.plan, steps=steps)
+        return NetworkPupil(perception, self.feed, labels, plan, self._jitter(), self._seed(0))
 
     def _readings(self, learner: Abduction, chosen: Ints) -> Tensor:
         log_p = self.cells.read(learner.perception, self.feed, chosen)
         return self.cells.fill(log_p, torch.tensor(chosen, device=log_p.device), taught=True)
-
-    def _targets(self, chosen: Ints) -> Targets:
-        return self.targets.take(torch.tensor(chosen, device=self.eyes.device))
 
     def _revised(self, loss: AbductionLoss, pupil: Pupil, log_p: Tensor, chosen: Ints) -> Tensor:
         """[example, symbol], and UNKNOWN throughout for an example that has no revision."""

@@ -36,11 +36,9 @@ class Reviser:
         cost = _costs(log_p)
         if not isinstance(self.engine, MatrixEngine):
             return [self._searched(*pair) for pair in zip(cost, rows.tolist(), strict=True)]
-        table, first = self.engine.table, self.engine.first_completion
         alike = defaultdict(list)
         for place, row in enumerate(rows.tolist()):
-            contexts = table.context[first[row] : first[row] + table.counts[row]]
-            alike[tuple(contexts.tolist()), self.targets[row]].append(place)
+            alike[tuple(self.engine.contexts(row).tolist()), self.targets[row]].append(place)
         found: list[Ints] = [np.zeros((0, log_p.shape[1]), int)] * len(rows)
         costs = cost.cpu().numpy()
         for key, places in alike.items():
@@ -64,19 +62,8 @@ class Reviser:
         return np.column_stack(np.unravel_index(worlds, self.engine.sizes))
 
     def _accepted_worlds(self, label: str | None) -> Bools:
-        """[context, z]. Without a label, whatever the constraints allow."""
-        engine = self.engine
-        assert isinstance(engine, MatrixEngine)
-        matrices = engine.matrices
-        if label is None:
-            return matrices.allowed
-        switches = engine.log_prior.new_tensor(self.on)
-        derived = engine.rows.equation_1(switches)[0].cpu().numpy() > 0.5
-        fits = matrices.allowed.ravel() & ~derived[matrices.any_row] & (label == engine.default)
-        own = matrices.label == engine.label_index.get(label, -1)
-        fits[matrices.world[own & derived[matrices.row]]] = True
-        accepted: Bools = fits.reshape(matrices.allowed.shape)
-        return accepted
+        assert isinstance(self.engine, MatrixEngine)
+        return self.engine.accepted(self.on, label)
 
 
 def _costs(log_p: Tensor) -> Tensor:

@@ -7,9 +7,9 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from torch import Tensor
 
 from abl.audit.evidence import Audit
+from abl.audit.refit import recording
 from abl.data.examples import Examples
 from abl.eyes import Eyes
 from abl.kb.arrays import Floats, Ints
@@ -40,14 +40,9 @@ def fit_text(
     study = Study(rules, examples, settings, progress=progress)
     points: list[dict[str, Any]] = []
 
-    def watch(weights: Tensor, loss: float) -> None:
-        rounded = [round(weight, 4) for weight in weights.tolist()]
-        points.append({"step": len(points), "loss": loss, "weights": rounded})
-        progress("Weighing the rules", len(points), len(points) + 20, "")
-
     def learn(taught: Ints) -> tuple[Reader, Audit]:
         points.clear()
-        audit = study.reasoner.audit(taught, watch)
+        audit = study.reasoner.audit(taught, recording(points, progress))
         progress("Weighing the rules", 1, 1, "")
         reader = study.supervised(taught)
         if len(study.unlabelled):
@@ -80,16 +75,26 @@ def fit_text(
         "strength": STRENGTHS[ours.variant],
         "thresholds": {"rules": ours.threshold, "baseline": theirs.threshold},
     }
-    readers = {"rules": reader} | (
-        {"baseline": study.supervised(labelled)} if settings.baseline else {}
-    )
+    readers = {"rules": reader}
+    if settings.baseline:
+        readers["baseline"] = study.supervised(labelled)
     eyes = Eyes(study.labels.symbols, [2] * len(study.labels), None, study.texts.feed.device)
     beliefs = Beliefs(_believed(audit, STRENGTHS[ours.variant]).tolist(), 0.0, Counter(), None)
     swaying = zip(audit.findings, beliefs.weights, strict=True)
     audit = replace(audit, findings=[replace(finding, sway=sway) for finding, sway in swaying])
     return TextModel(
-        *(rules, settings, eyes, None, study.priors, beliefs, audit, None, float(helped)),
-        *(facts, {"audit": points}, readers),
+        rules=rules,
+        settings=settings,
+        eyes=eyes,
+        perception=None,
+        priors=study.priors,
+        beliefs=beliefs,
+        audit=audit,
+        baseline=None,
+        rules_share=float(helped),
+        facts=facts,
+        history={"audit": points},
+        readers=readers,
     )
 
 

@@ -4,17 +4,17 @@ p is the network's, and A(z) is the chance that z breaks no constraint that is s
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from abl.audit.evidence import Audit, Auditor
+from abl.audit.refit import Watch
 from abl.data.examples import Examples
 from abl.data.texts import Labels
-from abl.engines.completions import Prior
-from abl.kb.arrays import Bools, Floats, Ints
+from abl.kb.arrays import Bools, Floats, Ints, Prior
 from abl.kb.rules import Rules
 from abl.loss import AbductionLoss
 from abl.reasoning import ground
@@ -55,7 +55,7 @@ class Reasoner:
             return np.zeros(0, bool)
         return torch.autograd.grad(mass.sum(), weights)[0].numpy() < -1e-9
 
-    def audit(self, chosen: Ints, watch: Callable[[Tensor, float], None]) -> Audit:
+    def audit(self, chosen: Ints, watch: Watch) -> Audit:
         """The rules are judged on given labels alone, never on a network's guesses."""
         log_p = _log_p(self.labels.matrix(self.examples.targets) * 1.0)
         loss = AbductionLoss(self.rules, engine=self.engine)

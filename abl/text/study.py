@@ -8,9 +8,8 @@ import numpy as np
 
 from abl.data.examples import Examples
 from abl.data.texts import Labels
-from abl.engines.completions import Prior
 from abl.eyes import choose_device
-from abl.kb.arrays import Bools, Floats, Ints
+from abl.kb.arrays import Bools, Floats, Ints, Prior
 from abl.kb.errors import DataError
 from abl.kb.rules import Rules
 from abl.progress import Progress, silent

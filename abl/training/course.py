@@ -96,7 +96,7 @@ class Course:
         if not saved:
             learner.load_state_dict(team.once(lambda: _on_cpu(self._race().state_dict())))
         self.history["race"] = [{"seconds": time.perf_counter() - started}]
-        targets = self.targets.take(torch.tensor(self.watched, device=self.eyes.device))
+        targets = self._targets(self.watched)
 
         def measure() -> Point:
             loss, log_p = learner.loss, self._read(learner)
@@ -130,9 +130,7 @@ class Course:
             likeliest = learner.probabilities(self.feed, self.watched).argmax(1)
             return {"accuracy": float((likeliest == numbers[self.watched]).mean())}
 
-        plan = Plan(
-            self.plan.steps + self._race_steps, self.plan.batch_size, self.plan.learning_rate
-        )
+        plan = replace(self.plan, steps=self.plan.steps + self._race_steps)
         known = self.training[numbers[self.training] >= 0]
         trainer = self._trainer(learner, known, plan, 0, Team.current(), jitter=True)
         saved = Team.current().once(lambda: self.checkpoints.load("baseline"))
@@ -144,8 +142,7 @@ class Course:
         return min(RACE_STEPS, self.plan.steps)
 
     def _race(self) -> Abduction:
-        judge = self.new_loss()
-        targets = self.targets.take(torch.tensor(self.watched, device=self.eyes.device))
+        judge, targets = self.new_loss(), self._targets(self.watched)
         plan = Plan(self._race_steps, self.plan.batch_size, self.plan.learning_rate, decay=0.1)
 
         def train(learner: Abduction, number: int) -> None:
@@ -167,12 +164,21 @@ class Course:
         torch.manual_seed(self._seed(number))
         channels = self.eyes.format.channels
         perception = Perception(self.rules, self.eyes.perceived, self.architecture, channels)
-        loss, first = self.new_loss(), torch.tensor(self.watched[:32], device=self.eyes.device)
-        loss.desaturate(self.cells.uniform.expand(len(first), -1, -1), self.targets.take(first))
+        loss, first = self.new_loss(), self.watched[:32]
+        loss.desaturate(self.cells.uniform.expand(len(first), -1, -1), self._targets(first))
         return Abduction(perception, loss, self.cells, self.targets).to(self.eyes.device)
 
     def _read(self, learner: Abduction) -> Tensor:
         return self.cells.read(learner.perception, self.feed, self.watched)
+
+    def _targets(self, chosen: Ints) -> Targets:
+        return self.targets.take(torch.tensor(chosen, device=self.eyes.device))
+
+    def _jitter(self) -> Jitter | None:
+        assert self.eyes.format
+        if not self.settings.augment:
+            return None
+        return Jitter(self.eyes.format.size, self.eyes.format.ink).to(self.eyes.device)
 
     def _accuracy(self, predictions: Predictions) -> float:
         return float(predictions.right([self.examples.targets[i] for i in self.watched]).mean())
@@ -190,12 +196,8 @@ class Course:
         *,
         jitter: bool,
     ) -> Trainer:
-        assert self.eyes.format
-        moves = Jitter(self.eyes.format.size, self.eyes.format.ink).to(self.eyes.device)
-        moving = jitter and self.settings.augment
-        return Trainer(
-            learner, self.feed, chosen, plan, moves if moving else None, self._seed(number), team
-        )
+        moves = self._jitter() if jitter else None
+        return Trainer(learner, self.feed, chosen, plan, moves, self._seed(number), team)
 
     def _run(
         self,

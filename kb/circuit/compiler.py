@@ -8,11 +8,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from abl.kb.arrays import Bools, Floats, Ints
+from abl.kb.arrays import Bools, Floats, Ints, Prior
 from abl.kb.cache import Arrays, cached
 from abl.kb.circuit.elimination import Elimination, Factor
 from abl.kb.circuit.network import ZERO, Network
-from abl.kb.circuit.nodes import Nodes, Prior, Watch, roots
+from abl.kb.circuit.nodes import Nodes, Watch, roots
 from abl.kb.circuit.patterns import Cases, tabulate
 from abl.kb.circuit.tape import Layers, Tape
 from abl.kb.errors import RuleError, TooLarge

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from abl.kb.arrays import Floats, Ints, distinct_rows
+from abl.kb.arrays import Floats, Ints, Prior, distinct_rows
 from abl.kb.circuit import budget
 from abl.kb.circuit.budget import Allowance
 from abl.kb.circuit.diagrams import Diagrams
@@ -21,8 +21,6 @@ from abl.kb.errors import TooLarge
 from abl.kb.grounding import FORK_WIDTH, number_text
 from abl.kb.rules import Leaf, Rules
 
-Prior = tuple[Floats, Floats]
-"""The values that an empty cell of one symbol may have, and their probabilities."""
 Watch = Callable[[int, int], None]
 """Called with the work done and the work in all."""
 Residual = int | Ints
