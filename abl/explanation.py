@@ -67,9 +67,8 @@ def explain(
         row[perceived] = values
         for position, symbol in enumerate(perceived):
             if examples.slots[index, symbol] >= 0 or np.isnan(examples.values[index, symbol]):
-                sure[rules.symbols[symbol].name] = (
-                    log_p[index, position, values[position]].exp().item()
-                )
+                chance = log_p[index, position, values[position]].exp().item()
+                sure[rules.symbols[symbol].name] = chance
         return [Reading(name, value, sure.get(name)) for name, value in spelled(rules, row).items()]
 
     blank = np.isnan(examples.values) & (examples.slots < 0)
@@ -88,6 +87,9 @@ def explain(
         )
         symbols = readings(index, read)
         fitting = read if target is None else engine.likeliest(log_p[index], kept, index, target)
+        correction = None
+        if fitting is not None:
+            correction = [each for each in readings(index, fitting) if each not in symbols]
         explanations.append(
             Explanation(
                 row=int(examples.rows[index]),
@@ -99,9 +101,7 @@ def explain(
                 fired=[
                     Firing(findings[n], bool(held[n] > 0.5)) for n in np.flatnonzero(fired > 0.5)
                 ],
-                correction=None
-                if fitting is None
-                else [reading for reading in readings(index, fitting) if reading not in symbols],
+                correction=correction,
                 empty=[rules.symbols[symbol].name for symbol in np.flatnonzero(blank[index])],
             )
         )

@@ -35,9 +35,18 @@ class Architecture:
 
 def lenet5(channels: int, outputs: int) -> nn.Module:
     return nn.Sequential(
-        *(nn.Conv2d(channels, 6, 5), nn.MaxPool2d(2), nn.ReLU()),
-        *(nn.Conv2d(6, 16, 5), nn.MaxPool2d(2), nn.ReLU(), nn.Flatten()),
-        *(nn.Linear(256, 120), nn.ReLU(), nn.Linear(120, 84), nn.ReLU(), nn.Linear(84, outputs)),
+        nn.Conv2d(channels, 6, 5),
+        nn.MaxPool2d(2),
+        nn.ReLU(),
+        nn.Conv2d(6, 16, 5),
+        nn.MaxPool2d(2),
+        nn.ReLU(),
+        nn.Flatten(),
+        nn.Linear(256, 120),
+        nn.ReLU(),
+        nn.Linear(120, 84),
+        nn.ReLU(),
+        nn.Linear(84, outputs),
     )
 
 
@@ -48,9 +57,14 @@ def convnet(channels: int, outputs: int) -> nn.Module:
         return [nn.Conv2d(inputs, width, 3, bias=False), *pool, nn.BatchNorm2d(width), nn.ReLU()]
 
     return nn.Sequential(
-        *(block(channels, 24) + block(24, 32, nn.MaxPool2d(2))),
-        *(block(32, 48) + block(48, 64, nn.MaxPool2d(2))),
-        *(nn.Flatten(), nn.Linear(1024, 128), nn.ReLU(), nn.Linear(128, outputs)),
+        *block(channels, 24),
+        *block(24, 32, nn.MaxPool2d(2)),
+        *block(32, 48),
+        *block(48, 64, nn.MaxPool2d(2)),
+        nn.Flatten(),
+        nn.Linear(1024, 128),
+        nn.ReLU(),
+        nn.Linear(128, outputs),
     )
 
 
@@ -79,7 +93,7 @@ def architecture(name: str, *, pretrained: bool = True) -> Architecture:
             return _from_timm(repository, pretrained)
         return _from_transformers(repository, pretrained)
     near = difflib.get_close_matches(name.lower(), BUILT_IN, n=1, cutoff=0.8)
-    if not near and find_spec("timm") and _extra("timm", "timm").is_model(name):
+    if not near and find_spec("timm") and import_extra("timm", "timm").is_model(name):
         return _from_timm(name, pretrained)
     raise AblError(
         f"there is no network called '{name}'{_suggest(near)}. Choose {', '.join(BUILT_IN)}, "
@@ -113,15 +127,15 @@ FINE_TUNING_RATE = 1e-4
 
 
 def _from_timm(name: str, pretrained: bool) -> Architecture:
-    timm, name = _extra("timm", "timm"), name.removeprefix("timm/")
+    timm, name = import_extra("timm", "timm"), name.removeprefix("timm/")
     if ":" in name or not timm.is_model(name):
         near = difflib.get_close_matches(name, timm.list_models())
         raise AblError(f"timm has no network called '{name}'{_suggest(near)}")
-    with _blaming(f"timm:{name}"):
+    with blaming(f"timm:{name}"):
         config = timm.get_pretrained_cfg(name)
 
     def build(channels: int, outputs: int) -> nn.Module:
-        with _blaming(f"timm:{name}"):
+        with blaming(f"timm:{name}"):
             network = timm.create_model(name, pretrained=pretrained, num_classes=outputs)
         return Pretrained(network, config.mean, config.std)
 
@@ -129,10 +143,10 @@ def _from_timm(name: str, pretrained: bool) -> Architecture:
 
 
 def _from_transformers(name: str, pretrained: bool) -> Architecture:
-    transformers = _extra("transformers", "hf")
+    transformers = import_extra("transformers", "hf")
     # A configuration may name code to fetch, for the model or for its attention.
     no_code = {"trust_remote_code": False, "attn_implementation": "eager"}
-    with _blaming(f"hf:{name}"):
+    with blaming(f"hf:{name}"):
         config = transformers.AutoConfig.from_pretrained(name, **no_code)
         if type(config) not in transformers.MODEL_FOR_IMAGE_CLASSIFICATION_MAPPING:
             raise AblError(f"hf:{name} is a {config.model_type} model, which classifies no images")
@@ -148,7 +162,7 @@ def _from_transformers(name: str, pretrained: bool) -> Architecture:
     def build(channels: int, outputs: int) -> nn.Module:
         classifier = transformers.AutoModelForImageClassification
         shape = copy.deepcopy(config)
-        with _blaming(f"hf:{name}"), _hushing(transformers.logging):
+        with blaming(f"hf:{name}"), hushing(transformers.logging):
             shape.num_labels = outputs
             if pretrained:
                 network = classifier.from_pretrained(
@@ -165,7 +179,7 @@ def _from_function(module: str, attribute: str) -> Architecture:
     name = f"{module}:{attribute}"
     if not all(part.isidentifier() for part in f"{module}.{attribute}".split(".")):
         raise AblError(f"'{name}' is not package.module:function; for nets/my.py, say nets.my")
-    with _blaming(name), _importing_from_here():
+    with blaming(name), _importing_from_here():
         imported = importlib.import_module(module.removesuffix(".py"))
         function: Any = reduce(getattr, attribute.split("."), imported)
         takes_channels = "channels" in inspect.signature(function).parameters
@@ -174,12 +188,12 @@ def _from_function(module: str, attribute: str) -> Architecture:
         raise AblError(f"{name}: its size must be the side of its images in pixels, not {size!r}")
 
     def build(channels: int, outputs: int) -> nn.Module:
-        with _blaming(name), _importing_from_here():
+        with blaming(name), _importing_from_here():
             network = function(outputs, **({"channels": channels} if takes_channels else {}))
         if not isinstance(network, nn.Module):
             raise AblError(f"{name} must return a torch.nn.Module, not {type(network).__name__}")
         modes = [(part, part.training) for part in network.modules()]
-        with _blaming(f"{name}, given images [2, {channels}, {size}, {size}]"), torch.no_grad():
+        with blaming(f"{name}, given images [2, {channels}, {size}, {size}]"), torch.no_grad():
             network.eval()(torch.zeros(2, channels, size, size))
         for part, training in modes:
             part.training = training
@@ -188,12 +202,12 @@ def _from_function(module: str, attribute: str) -> Architecture:
     return Architecture(build, size)
 
 
-def _extra(package: str, extra: str) -> Any:
+def import_extra(package: str, extra: str) -> Any:
     if not find_spec(package):
         raise AblError(
             f'this network needs {package}. In your clone of Safe-ABL: pip install ".[{extra}]"'
         )
-    with _blaming(f"{package} does not import (do torch and torchvision match?)"):
+    with blaming(f"{package} does not import (do torch and torchvision match?)"):
         return importlib.import_module(package)
 
 
@@ -202,7 +216,7 @@ def _suggest(near: Sequence[str]) -> str:
 
 
 @contextmanager
-def _blaming(culprit: str) -> Iterator[None]:
+def blaming(culprit: str) -> Iterator[None]:
     """Others' code fails in ways of its own: no connection, no such model, a wrong shape."""
     try:
         yield
@@ -213,7 +227,7 @@ def _blaming(culprit: str) -> Iterator[None]:
 
 
 @contextmanager
-def _hushing(logging: Any) -> Iterator[None]:
+def hushing(logging: Any) -> Iterator[None]:
     """Transformers warns at length that the last layer is new, which is what we ask for."""
     verbosity = logging.get_verbosity()
     logging.set_verbosity_error()

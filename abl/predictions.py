@@ -54,7 +54,7 @@ class Predictions:
         ranks = ["", *(f"_{rank}" for rank in range(2, count + 1))]
         writer.writerow(["row", *(n + rank for rank in ranks for n in ("label", "probability"))])
         for row, top in zip(rows.tolist(), self.top(count), strict=True):
-            cells = [cell for label, p in top for cell in (_inert(label), f"{p:.6g}")]
+            cells = [cell for label, p in top for cell in (inert(label), f"{p:.6g}")]
             writer.writerow([row, *cells, *[""] * (2 * count - len(cells))])
         return text.getvalue()
 
@@ -74,7 +74,7 @@ class Predictions:
         return Predictions(vocabulary, vstack(matrices, "csr"))
 
 
-def _inert(label: str) -> str:
+def inert(label: str) -> str:
     """A spreadsheet would run a cell that starts like a formula; an apostrophe keeps it text."""
     formula = re.match(r"\s*[=+\-@].|[\t\r]", label, re.S)
     return f"'{label}" if formula and not re.fullmatch(r"-[\d.]+(e[+-]\d+)?", label) else label

@@ -84,11 +84,8 @@ class Run:
 
     def back_up(self, path: Path, replacement: bytes) -> Path | None:
         """Copy a file that an export is about to replace, unless this run can make it again."""
-        if not path.is_file() or (old := path.read_bytes()) in (
-            b"",
-            replacement,
-            self.rules.source,
-        ):
+        old = path.read_bytes() if path.is_file() else b""
+        if old in (b"", replacement, self.rules.source):
             return None
         if old in (refine(self.rules, self.findings, plain=plain) for plain in (False, True)):
             return None

@@ -53,7 +53,8 @@ def bench(
     cells = cells_of(names, methods or METHODS, range(seeds or (1 if quick else SEEDS)), quick)
     if not cells:
         raise click.UsageError("these experiments have none of these methods")
-    due, failures = [] if report else [cell for cell in cells if not cell.load(out)], 0
+    due = [] if report else [cell for cell in cells if not cell.load(out)]
+    failures = 0
     if not report:
         errors.print(f"{len(due)} cells to run, {len(cells) - len(due)} already done.")
     for done, (cell, error) in enumerate(run_cells(due, device, out, jobs), 1):

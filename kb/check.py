@@ -52,15 +52,14 @@ def check(rules: Rules) -> Checkup:
     first: dict[object, Clause] = {}
     for clause in rules.clauses:
         faults = [f"{stray} matches no declared symbol and value" for stray in clause.strays]
+        behaviour = behaviours.get(clause.number, id(clause))
         if clause.weight is not None and not _is_used(rules, clause):
             faults.append(f"nothing calls {clause.predicate}, so this rule has no effect")
         elif checkup.firings.get(clause.number) == 0:
             faults.append("this rule can never fire")
         elif (twin := first.setdefault(clause.digest, clause)) is not clause:
             faults.append(f"this rule is a duplicate of line {twin.line}")
-        elif (
-            twin := first.setdefault(behaviours.get(clause.number, id(clause)), clause)
-        ) is not clause:
+        elif (twin := first.setdefault(behaviour, clause)) is not clause:
             faults.append(f"this rule is a duplicate of line {twin.line}: they derive the same")
         checkup.warnings += [(clause, fault) for fault in faults]
     return checkup

@@ -64,9 +64,8 @@ class CircuitEngine(Engine):
         return Sums(derived - total, nothing - total)
 
     def allowed(self, log_p: Tensor, weights: Tensor, keys: Tensor) -> Tensor:
-        result: Tensor = self.evaluator(
-            self.evaluator.assemble(log_p, weights, keys[:, 0], None, 0)
-        )
+        inputs = self.evaluator.assemble(log_p, weights, keys[:, 0], None, 0)
+        result: Tensor = self.evaluator(inputs)
         return result
 
     def sums(
@@ -129,13 +128,11 @@ class CircuitEngine(Engine):
             except DataError:
                 return None
             outcomes = self.heads.outcomes(weights, divided=False)
-            reached = (outcomes[self.circuit.heads[:, 1], codes] > 0.5) & (
-                codes < self.heads.unknown
-            )
+            reached = outcomes[self.circuit.heads[:, 1], codes] > 0.5
+            reached &= codes < self.heads.unknown
             heads = log_p.new_tensor(reached | (codes == self.heads.not_given))
-        found, used = self.evaluator.best(
-            self._inputs(log_p[None], weights, np.array([row]), heads)
-        )
+        inputs = self._inputs(log_p[None], weights, np.array([row]), heads)
+        found, used = self.evaluator.best(inputs)
         values = used[0].split(self.evaluator.blocks)[1].view(log_p.shape).cpu().numpy()
         return np.nonzero(values)[1] if found.item() else None
 

@@ -45,10 +45,8 @@ def label_effects(
 def _of_target_clauses(heads: Heads, chances: csr_array, on: Bools, codes: Ints) -> Effects:
     listed = chances.tocoo()
     example, head = listed.coords
-    code, pattern = (
-        codes[example, heads.part.cpu().numpy()[head]],
-        heads.pattern.cpu().numpy()[head],
-    )
+    code = codes[example, heads.part.cpu().numpy()[head]]
+    pattern = heads.pattern.cpu().numpy()[head]
     of_label, decisive = heads.cases.of_label, heads.decisive(on)
     given, known = code != heads.not_given, code < heads.unknown
     patterns = csr_array(

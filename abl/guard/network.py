@@ -21,8 +21,11 @@ class EndToEnd(Learner):
         self.perception = perception
         self.centre, self.scale = nn.Buffer(torch.zeros(columns)), nn.Buffer(torch.ones(columns))
         self.head = nn.Sequential(
-            *(nn.Linear(images * FEATURES + columns, WIDTH), nn.ReLU()),
-            *(nn.Linear(WIDTH, WIDTH), nn.ReLU(), nn.Linear(WIDTH, classes)),
+            nn.Linear(images * FEATURES + columns, WIDTH),
+            nn.ReLU(),
+            nn.Linear(WIDTH, WIDTH),
+            nn.ReLU(),
+            nn.Linear(WIDTH, classes),
         )
 
     def standardise(self, table: Floats) -> None:

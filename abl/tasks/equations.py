@@ -80,9 +80,8 @@ def written(
     for mark in range(len(MARKS)):
         count = int((shown == mark).sum())
         if mark < 2:
-            images[shown == mark] = digits[
-                np.resize(random.permutation(np.flatnonzero(classes == mark)), count)
-            ]
+            shuffled = random.permutation(np.flatnonzero(classes == mark))
+            images[shown == mark] = digits[np.resize(shuffled, count)]
         else:
             images[shown == mark, 0] = [_sign(MARKS[mark], random) for _ in range(count)]
     slots = np.where(marks >= 0, (marks >= 0).cumsum().reshape(marks.shape) - 1, -1)
@@ -94,13 +93,10 @@ def _sign(sign: str, random: Generator) -> Pixels:
     """Two unsteady strokes, drawn at twice MNIST's size and shrunk."""
     along, gap = np.linspace(-1, 1, 5), 1j * random.uniform(0.25, 0.55)
     strokes = np.array([along, along * 1j] if sign == "+" else [along - gap, along + gap])
-    strokes = (
-        strokes * random.uniform(0.7, 1.1, (2, 1)) * np.exp(1j * random.normal(0, 0.1, (2, 1)))
-    )
-    strokes += random.normal(0, 0.1, (2, 1, 2)) @ [1, 1j] + random.normal(0, 0.04, (2, 5, 2)) @ [
-        1,
-        1j,
-    ]
+    strokes = strokes * random.uniform(0.7, 1.1, (2, 1))
+    strokes = strokes * np.exp(1j * random.normal(0, 0.1, (2, 1)))
+    shift, tremor = random.normal(0, 0.1, (2, 1, 2)), random.normal(0, 0.04, (2, 5, 2))
+    strokes += shift @ [1, 1j] + tremor @ [1, 1j]
     paper = Image.new("L", (56, 56))
     pen, width = ImageDraw.Draw(paper), int(random.integers(3, 7))
     for points in (28 + 28j + strokes * random.uniform(14, 20)).view(float):

@@ -23,11 +23,11 @@ from abl.tasks.task import Task
 FILE = "data_small_selected.json"
 LABELLED, UNLABELLED = 1000, 2000
 NAMES = (
-    *("children", "custody", "joint_property", "child_support", "real_estate", "separation"),
-    *("second_suit", "monthly_support", "divorce_granted", "joint_debt", "premarital_property"),
-    *("statutory_divorce", "neglect", "child_outside_marriage", "assistance", "agreement_breach"),
-    *("damages", "two_years_apart", "child_with_other", "personal_property"),
-)
+    "children", "custody", "joint_property", "child_support", "real_estate", "separation",
+    "second_suit", "monthly_support", "divorce_granted", "joint_debt", "premarital_property",
+    "statutory_divorce", "neglect", "child_outside_marriage", "assistance", "agreement_breach",
+    "damages", "two_years_apart", "child_with_other", "personal_property",
+)  # fmt: skip
 """Of the data's DV1 to DV20."""
 
 

@@ -17,7 +17,7 @@ from torch import Tensor, nn
 from abl.data.phrases import HAN
 from abl.kb.errors import AblError
 from abl.kb.files import cache_folder
-from abl.networks import _blaming, _extra, _hushing
+from abl.networks import blaming, hushing, import_extra
 from abl.progress import Progress, silent
 
 NGRAMS = "ngrams"
@@ -29,9 +29,8 @@ BATCH_SIZE = 32
 
 def default_encoder(texts: Sequence[str]) -> str:
     sample = "".join(texts[:1000])
-    return (
-        f"hf:{CHINESE if 2 * len(re.findall(f'[{HAN}]', sample)) > len(sample) else MULTILINGUAL}"
-    )
+    mostly_han = 2 * len(re.findall(f"[{HAN}]", sample)) > len(sample)
+    return f"hf:{CHINESE if mostly_han else MULTILINGUAL}"
 
 
 @dataclass(frozen=True)
@@ -60,9 +59,9 @@ class Encoder:
         return Pooled(self._load("AutoModel", attn_implementation="eager").float())
 
     def _load(self, kind: str, **options: str) -> Any:
-        transformers = _extra("transformers", "hf")
+        transformers = import_extra("transformers", "hf")
         transformers.logging.disable_progress_bar()
-        with _blaming(self.name), _hushing(transformers.logging):
+        with blaming(self.name), hushing(transformers.logging):
             return getattr(transformers, kind).from_pretrained(
                 self.name.removeprefix("hf:"), trust_remote_code=False, **options
             )
@@ -78,7 +77,7 @@ class Encoder:
                 for done in range(0, len(new), BATCH_SIZE):
                     progress("Encoding the texts", done, len(new), "")
                     batch = new[done : done + BATCH_SIZE]
-                    with _blaming(self.name), torch.inference_mode():
+                    with blaming(self.name), torch.inference_mode():
                         made = network(torch.tensor(_tokens(tokenizer, batch), device=device))
                     cache.put(batch, made.cpu().numpy())
                 progress("Encoding the texts", 1, 1, "")

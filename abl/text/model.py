@@ -15,7 +15,7 @@ from abl.eyes import choose_device
 from abl.kb.arrays import Bools, Floats, Ints
 from abl.kb.values import spelled
 from abl.model import Model, Scores
-from abl.predictions import Predictions, _inert
+from abl.predictions import Predictions, inert
 from abl.tensorfile import within
 from abl.text.encoders import Encoder
 from abl.text.readers import Reader
@@ -55,9 +55,9 @@ class LabelSets(Predictions):
         """Each example's row number and labels, and the probability of every label."""
         text = io.StringIO()
         writer = csv.writer(text, lineterminator="\n")
-        writer.writerow(["row", "labels", *map(_inert, self.names)])
+        writer.writerow(["row", "labels", *map(inert, self.names)])
         for row, labels, p in zip(rows.tolist(), self.labels, self.probabilities, strict=True):
-            writer.writerow([row, _inert(labels), *(f"{each:.4f}" for each in p)])
+            writer.writerow([row, inert(labels), *(f"{each:.4f}" for each in p)])
         return text.getvalue()
 
 
@@ -91,10 +91,17 @@ class TextModel(Model):
         right = {name: each == study.truth for name, each in chosen.items()}
         exact = {name: float(each.all(1).mean()) for name, each in right.items()}
         scores = {name: f1(each, study.truth).tolist() for name, each in chosen.items()}
+        micro, macro = scores[self._chosen]
+        baseline_micro, baseline_macro = scores.get("baseline", (None, None))
         return LabelScores(
-            *(exact[self._chosen], float(right[self._chosen].mean())),
-            *(exact["rules"], exact.get("baseline")),
-            *(*scores[self._chosen], *scores.get("baseline", ())),
+            accuracy=exact[self._chosen],
+            symbol_accuracy=float(right[self._chosen].mean()),
+            rules_accuracy=exact["rules"],
+            baseline_accuracy=exact.get("baseline"),
+            micro_f1=micro,
+            macro_f1=macro,
+            baseline_micro_f1=baseline_micro,
+            baseline_macro_f1=baseline_macro,
         )
 
     def explain(self, examples: Examples) -> list[Explanation]:
@@ -116,7 +123,10 @@ class TextModel(Model):
             given = spelled(self.rules, study.examples.values[index])
             explanations.append(
                 Explanation(
-                    *(int(examples.rows[index]), target, labels, probability),
+                    row=int(examples.rows[index]),
+                    target=target,
+                    prediction=labels,
+                    probability=probability,
                     symbols=read + [Reading(name, value, None) for name, value in given.items()],
                     allowed=bool(study.reasoner.allows(chosen[None], np.array([index]), 0).all()),
                     fired=[
