@@ -12,11 +12,11 @@ import torch
 from sklearn.metrics import f1_score
 
 import abl
+from abl.bench.text import RIVALS
 from abl.data.phrases import mentioned
 from abl.data.texts import Labels
 from abl.kb.bridge import LIBRARY
 from abl.kb.export import Ruling, export
-from abl.methods.text_table import RIVALS
 from abl.tasks import legal
 from abl.text.encoders import Encoder
 from abl.text.scores import beats, f1

@@ -52,7 +52,7 @@ def run(cell: Cell, device: str, folder: Path) -> None:
 
 
 def _text(cell: Cell) -> Result:
-    from abl.methods.text_table import table_2
+    from abl.bench.text import table_2
 
     return {"scores": table_2(cell.seed, cell.quick)}
 
