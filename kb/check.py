@@ -46,7 +46,8 @@ def check(rules: Rules) -> Checkup:
             if (found := cases[clause.number])
         }
         checkup.firings = {number: 0 for number, found in cases.items() if found == frozenset()}
-    if "target/1" not in rules.predicates and "target/2" not in rules.predicates:
+    from_text = any(symbol.network == "text" for symbol in rules.symbols)
+    if not from_text and rules.predicates.keys().isdisjoint({"target/1", "target/2"}):
         checkup.notes.append("No clause defines target/1, so the rules derive no label.")
 
     first: dict[object, Clause] = {}

@@ -1,6 +1,7 @@
 """`abl check`, and the values that rules cannot tell apart."""
 
 import itertools
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -103,3 +104,11 @@ def test_a_dropped_rule_and_a_symbol_label_change_the_answer(load):
         "1 symbol label would settle it: an image of 0."
     )
     assert not shortcuts(rules, [0, 1], [True, False], taught=np.array([[np.nan, 1]]))
+
+
+def test_the_labels_of_a_text_need_no_target_clause(cli):
+    source = "symbol(pet, [no, yes]).\n0.5 :: inconsistent :- pet(no).\n"
+    Path("rules.pl").write_text(source)
+    assert "derive no label" in cli("check", "rules.pl").stdout
+    Path("rules.pl").write_text(source + "symbol_network(pet, text).\n")
+    assert "No warnings" in cli("check", "rules.pl").stdout
