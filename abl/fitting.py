@@ -43,6 +43,9 @@ from abl.training.checkpoint import Checkpoints
 from abl.training.course import Course
 from abl.training.team import Team
 
+AMPLE_ROWS = 20_000
+"""Trees that have seen this many gain too little from the validation rows to be grown again."""
+
 
 def fit(
     rules: Rules,
@@ -159,7 +162,7 @@ class _Fit:
             audit = self._audit(loss, log_p, everything)
             judged = (by_rules, self._on_validation(audit, log_p))
             share = min(rules_share(each, by_data, held_out.targets) for each in judged)
-            if not course:  # Trees are quick to grow again, so the choice costs them no data.
+            if not course and len(self.training) < AMPLE_ROWS:  # The choice costs trees no data.
                 baseline = self._baseline(everything)
         else:
             audit = self._audit(loss, log_p, everything)

@@ -123,3 +123,17 @@ def test_hundreds_of_rules_that_fire_together_are_still_told_apart(load):
 def test_a_network_that_has_learned_nothing_convicts_no_rule(load):
     model = fit(load(SUMS), pairs(60), replace(ALONE, epochs=1, starts=1, learning_rate=1e-9))
     assert verdicts(model) == ["undetermined"] * 2
+
+
+def test_a_rule_that_never_fails_is_never_dropped(load):
+    model = fit(load(program("f(0, 1)", "f(1, 1)")), table(lambda f, u: u < 2, count=200), ALONE)
+    assert "drop" not in verdicts(model)
+
+
+def test_empty_cells_do_not_count_against_a_true_rule(load):
+    examples = table(lambda f, _: f[0], count=400)
+    examples.values[::2, 0] = np.nan
+    true, wrong = fit(load(program("f(0, 1)", "f(3, 1)")), examples, ALONE).findings
+    assert true.support == true.held == (examples.values[:, 0] == 1).sum()
+    assert wrong.support == (examples.values[:, 3] == 1).sum()
+    assert (true.verdict, true.counter_examples, wrong.verdict) == ("keep", [], "drop")

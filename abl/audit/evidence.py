@@ -19,6 +19,7 @@ from abl.loss import AbductionLoss
 from abl.runs import CounterExample, Finding
 
 COUNTER_EXAMPLES = 3
+SURE = 0.95
 UNLIKELY = 0.05
 """An example is unexplained if the kept rules give its label less probability than this."""
 LEAST_SURENESS = 0.25
@@ -134,7 +135,13 @@ class Auditor:
                 self.batches, self.chunks, self.labels, strict=True
             )
         ]
-        return vstack([p.fired for p in parts], "csr"), vstack([p.held for p in parts], "csr")
+        fired, held = (vstack(effect, "csr") for effect in zip(*parts, strict=True))
+        gaps = (np.isnan(self.examples.values) & (self.examples.slots < 0)).any(1)[self.order, None]
+        if not (self.loss.flat and gaps.any()):
+            return fired, held
+        # A row with an empty cell is a witness only if that cell could not change its testimony.
+        settled = (held > SURE) + ((fired - held) > SURE)
+        return fired * ~gaps + fired * settled * gaps, held * ~gaps + held * settled * gaps
 
     def _record(self, on: Bools) -> Record:
         return Record(*(effect.sum(0) for effect in self._effects(on)))

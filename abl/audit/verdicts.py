@@ -82,4 +82,5 @@ def _judge(weights: Floats, overall: Record, own: Record, luck: Floats) -> Weigh
     doubt = record.chance_under(luck + THRESHOLD * (1 - luck))
     clear = np.where(weights >= THRESHOLD, 1 - doubt, doubt) >= CONFIDENCE
     determined = (clear | (record.fired >= AMPLE_SUPPORT)) & (overall.fired >= MIN_SUPPORT)
+    determined &= (weights >= THRESHOLD) | (overall.failed >= 0.5)  # No failure, no conviction.
     return Weighing(weights, determined, covered & (own.fired < MIN_SUPPORT))
