@@ -208,7 +208,7 @@ class AbductionLoss(nn.Module):
         derived = self.engine.abduction(masks, on, targets.keys, 0).derived
         nothing = self.engine.abduction(masks, off, targets.keys, 0).nothing
         left, everything = self.strictly(Sums(derived, nothing), targets).exp().round()
-        return torch.where(left > 0, left, everything)
+        return torch.where(left > 0, left, everything).clamp(max=1e300)
 
     def log_probabilities(self, logits: Tensor | Sequence[Tensor]) -> Tensor:
         """[example, symbol, value] in float64, whichever way the logits came."""

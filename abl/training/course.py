@@ -17,7 +17,7 @@ from abl.eyes import Eyes
 from abl.guard.baseline import end_to_end
 from abl.guard.features import class_numbers, features
 from abl.guard.network import EndToEnd
-from abl.kb.arrays import Ints
+from abl.kb.arrays import Bools, Ints
 from abl.kb.rules import Rules
 from abl.loss import AbductionLoss, Targets
 from abl.networks import Architecture
@@ -110,8 +110,7 @@ class Course:
 
         useful = self.training
         if not self.rules.defining("inconsistent/0"):  # Then no label means nothing to learn.
-            taught = (self.cells.seen & (self.cells.given >= 0)).any(1) | self.targets.labelled
-            useful = useful[taught.cpu().numpy()[useful]]
+            useful = useful[(self._taught | self.targets.labelled.cpu().numpy())[useful]]
         plan = replace(self.plan, weigh_every=WEIGH_EVERY)
         trainer = self._trainer(learner, useful, plan, 0, team, jitter=True)
         self._run("rules", "Training with the rules", trainer, measure, saved)
@@ -137,6 +136,11 @@ class Course:
         self._run("baseline", "Training on the data alone", trainer, measure, saved)
         return learner
 
+    @cached_property
+    def _taught(self) -> Bools:
+        """[example]: it gives the true reading of an image."""
+        return (self.cells.seen & (self.cells.given >= 0)).any(1).cpu().numpy()
+
     @property
     def _race_steps(self) -> int:
         return min(RACE_STEPS, self.plan.steps)
@@ -145,9 +149,13 @@ class Course:
         judge, targets = self.new_loss(), self._targets(self.watched)
         plan = Plan(self._race_steps, self.plan.batch_size, self.plan.learning_rate, decay=0.1)
 
+        chosen = self.training
+        if len(taught := chosen[self._taught[chosen]]):  # They must be seen before names settle.
+            chosen = np.append(chosen, np.resize(taught, len(chosen) // 4))
+
         def train(learner: Abduction, number: int) -> None:
             self.progress("Racing starts", number, max(number + 1, self.settings.starts), "")
-            self._trainer(learner, self.training, plan, number + 1, jitter=False).run(plan.steps)
+            self._trainer(learner, chosen, plan, number + 1, jitter=False).run(plan.steps)
 
         @torch.no_grad()
         def held_out_loss(log_p: Tensor, weights: Tensor) -> float:

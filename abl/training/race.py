@@ -78,12 +78,14 @@ class Race:
         """
         perception = leader.learner.perception
         options, own = [], self.judge(leader.log_p, initial)
+        stated = leader.log_p.isfinite().sum(-1, keepdim=True) == 1  # By the table, not read.
         for number, (group, width) in enumerate(
             zip(perception.groups, perception.widths, strict=True)
         ):
             for order, shifted in _renamings(width):
                 log_p = leader.log_p.clone()
                 log_p[:, group, :width] = log_p[:, group][..., order]
+                log_p = torch.where(stated, leader.log_p, log_p)
                 if (loss := self.judge(log_p, initial)) <= own * (0.95 if shifted else 1.5):
                     options.append((loss, number, order))
         if not options:
