@@ -22,6 +22,7 @@ from abl.eyes import Eyes, choose_device
 from abl.guard.baseline import Baseline
 from abl.guard.choice import rules_share
 from abl.guard.features import class_numbers, classes_of, features
+from abl.guard.stand_ins import without_stand_ins
 from abl.guard.trees import Trees
 from abl.kb.arrays import Ints
 from abl.kb.errors import AblError, DataError
@@ -160,6 +161,9 @@ class _Fit:
             }
             # The final weights have seen the validation examples, so they can only lose trust.
             audit = self._audit(loss, log_p, everything)
+            if loss.flat:
+                predicting = partial(self._on_validation, log_p=log_p)
+                audit = without_stand_ins(audit, predicting, by_data, held_out.targets)
             judged = (by_rules, self._on_validation(audit, log_p))
             share = min(rules_share(each, by_data, held_out.targets) for each in judged)
             if not course and len(self.training) < AMPLE_ROWS:  # The choice costs trees no data.

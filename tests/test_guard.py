@@ -68,3 +68,16 @@ def test_wrong_rules_are_set_aside_for_images(load):
     scores = model.evaluate(pairs(100, 1, label=label))
     assert scores.accuracy == scores.baseline_accuracy > 0.95
     assert [finding.verdict for finding in model.findings] == ["drop", "drop"]
+
+
+@pytest.mark.parametrize(("by_chance", "verdict"), [(False, "undetermined"), (True, "keep")])
+def test_a_stand_in_for_a_missing_rule_is_told_from_a_rule_that_fails_by_chance(
+    load, by_chance, verdict
+):
+    rules = "symbol(f(I), [0, 1]) :- between(0, 2, I).\ndefault_target(no).\n"
+    random = np.random.default_rng(0)
+    bits = random.random((2000, 3)) < [0.3, 0.8, 0.1]
+    holds = random.random(2000) < 0.8 if by_chance else bits[:, 1]
+    examples = observed(bits, np.where(bits[:, 0] & holds | bits[:, 2], "yes", "no").tolist())
+    (finding,) = fit(load(rules + "0.5 :: target(yes) :- f(0, 1)."), examples).findings
+    assert (finding.verdict, finding.weight) == (verdict, pytest.approx(0.8, abs=0.05))

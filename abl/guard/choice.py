@@ -29,18 +29,18 @@ def rules_share(rules: Predictions, baseline: Predictions, labels: Sequence[str 
 
     def qualifies(share: float) -> bool:
         wins, losses = (right[share] > right[0]).sum(), (right[share] < right[0]).sum()
-        if wins >= losses and _clearly_above(fit[share], fit[0]):
+        if wins >= losses and clearly_above(fit[share], fit[0]):
             return True
         return bool(losses - wins + np.sqrt(wins + losses) <= HAIR * len(labels))
 
     safe = [share for share in blends if qualifies(share)]
-    share = next(s for s in safe if not any(_clearly_above(right[o], right[s]) for o in safe))
+    share = next(s for s in safe if not any(clearly_above(right[o], right[s]) for o in safe))
     # Poor rules in a blend may be harmless only because they are always outvoted.
-    idle = _clearly_above(right[0], right[1]) and right[share].sum() <= right[0].sum()
+    idle = clearly_above(right[0], right[1]) and right[share].sum() <= right[0].sum()
     return 0.0 if idle else share
 
 
-def _clearly_above(ours: Bools | Floats, theirs: Bools | Floats) -> bool:
-    """By two standard errors of the paired differences, since several blends are tried."""
+def clearly_above(ours: Bools | Floats, theirs: Bools | Floats, errors: float = 2) -> bool:
+    """By standard errors of the paired differences: two, since several blends are tried."""
     gains = ours.astype(float) - theirs
-    return bool(gains.sum() > 2 * np.sqrt(np.square(gains).sum()))
+    return bool(gains.sum() > errors * np.sqrt(np.square(gains).sum()))
