@@ -136,7 +136,8 @@ class Auditor:
             )
         ]
         fired, held = (vstack(effect, "csr") for effect in zip(*parts, strict=True))
-        gaps = (np.isnan(self.examples.values) & (self.examples.slots < 0)).any(1)[self.order, None]
+        empty = np.isnan(self.examples.values) & (self.examples.slots < 0)
+        gaps = empty.sum(1, keepdims=True)[self.order] > 0
         if not (self.loss.flat and gaps.any()):
             return fired, held
         # A row with an empty cell is a witness only if that cell could not change its testimony.
