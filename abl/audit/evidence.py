@@ -23,7 +23,8 @@ SURE = 0.95
 UNLIKELY = 0.05
 """An example is unexplained if the kept rules give its label less probability than this."""
 LEAST_SURENESS = 0.25
-"""A network that is less sure of its readings is no witness, and every rule is undetermined."""
+"""A network that is less sure of its readings is no witness: only a rule that holds under no reading
+at all is then determined."""
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,8 @@ class Auditor:
         if flat and loss.objective == "safe":
             luck = held.T @ self._luck() / overall.held.clip(min=1e-9)
             weights, determined, covered = weigh(weights, overall, luck, self._record)
-        determined &= _sureness(self.log_p) >= LEAST_SURENESS
+        if _sureness(self.log_p) < LEAST_SURENESS:
+            determined &= (overall.held == 0) & (loss.engine.approximation is None)
         kept = determined & (weights >= THRESHOLD)
         # Among alternatives, a covered rule could matter only where no example has tried it.
         sway = weights * (kept & ~covered if flat else determined)
