@@ -23,8 +23,8 @@ SURE = 0.95
 UNLIKELY = 0.05
 """An example is unexplained if the kept rules give its label less probability than this."""
 LEAST_SURENESS = 0.25
-"""A network that is less sure of its readings is no witness: only a rule that holds under no reading
-at all is then determined."""
+"""A network that is less sure of its readings is no witness: only a rule that holds under no
+reading at all is then determined."""
 
 
 @dataclass(frozen=True)
