@@ -21,7 +21,7 @@ class Settings:
     epochs: int | None = None
     batch_size: int | None = None
     learning_rate: float | None = None
-    starts: int = 6
+    starts: int = 20
     """The most networks that race for the first steps."""
     augment: bool = True
     baseline: bool = True

@@ -19,6 +19,8 @@ AGREEMENT = 0.9
 """The race ends when another start reads this share of the images as the leader does."""
 DECISIVE = 0.15
 """Or when the leader uses every value, and leaves only this share of the labels' entropy."""
+TRIALS = 6
+"""After this many starts, the rest take the leader's style."""
 SWAP_LIMIT = 200
 
 
@@ -28,6 +30,8 @@ class Runner:
     log_p: Tensor
     """How it reads the held-out examples."""
     loss: float
+    gentle: bool
+    """Its style: the penalty, and not the standardising."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +51,8 @@ class Race:
         for number in range(starts):
             learner = self.enter(number)
             initial = learner.loss.weights.detach().clone()
-            _set_style(learner, balanced=number % 2 == 0, standardising=number % 2 == 1)
+            gentle = number % 2 == 0 if number < TRIALS else runners[0].gentle
+            _set_style(learner, balanced=gentle, standardising=not gentle)
             runners.append(self._finish(learner, number))
             leader, *others = runners = sorted(runners, key=lambda runner: runner.loss)[:3]
             if leader.loss < DECISIVE * self.entropy and _agreement(leader, leader):
@@ -65,10 +70,11 @@ class Race:
 
     def _finish(self, learner: Abduction, number: int) -> Runner:
         self.train(learner, number)
+        gentle = learner.balanced
         _set_style(learner, balanced=False, standardising=False)
         learner.loss.equation_3()
         log_p = self.read(learner)
-        return Runner(learner, log_p, self.judge(log_p, learner.loss.weights.detach()))
+        return Runner(learner, log_p, self.judge(log_p, learner.loss.weights.detach()), gentle)
 
     def _swapped(self, leader: Runner, initial: Tensor) -> Abduction | None:
         """The leader with two values exchanged, unless that looks far worse. The rule weights
