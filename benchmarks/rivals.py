@@ -25,7 +25,7 @@ class Addition(GroundKB):
         return 10 * (digits[0] + digits[2]) + digits[1] + digits[3]
 
 
-def circuit_stepper(rig: Rig, *, compiled: bool) -> Stepper:
+def circuit_stepper(rig: Rig) -> Stepper:
     """A circuit built by hand: one root for each sum, over the values of the two numbers."""
     symbols, circuit = len(rig.eyes.perceived), klay.Circuit()
     numbers = [
@@ -43,7 +43,7 @@ def circuit_stepper(rig: Rig, *, compiled: bool) -> Stepper:
     for _, terms in sorted(ways.items()):
         circuit.set_root(circuit.or_node(terms))
     device = rig.eyes.device
-    evaluate = circuit.to_torch_module("log", compile=compiled).to(device)
+    evaluate = circuit.to_torch_module("log", compile=False).to(device)
     network = rig.network()
     optimiser = torch.optim.Adam(network.parameters(), 1e-3, fused=True)
     sums = torch.tensor([int(target or 0) for target in rig.examples.targets], device=device)

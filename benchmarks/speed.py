@@ -55,9 +55,7 @@ def peers(device: str) -> None:
     for digits in (1, 2):
         rig = Rig("addition", digits, 64, device)
         sides = {"bare": rig.bare(), "ours": rig.ours(), "ABLkit": AblKit(rig).run}
-        sides["KLay"] = circuit_stepper(rig, compiled=False)
-        if device != "cpu":
-            sides["KLay, compiled"] = circuit_stepper(rig, compiled=True)
+        sides["KLay"] = circuit_stepper(rig)
         row("digits", *sides)
         row(digits, *(f"{64 / seconds:,.0f}" for seconds in race(sides, SECONDS).values()))
 
