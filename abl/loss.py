@@ -93,13 +93,10 @@ class AbductionLoss(nn.Module):
         parts = (
             keys,
             torch.tensor(default, dtype=torch.float64),
-            torch.tensor(self.shares(texts), dtype=torch.float64),
+            torch.tensor(label_shares(texts, self.counts, self.default), dtype=torch.float64),
             torch.tensor([text is not None for text in texts], dtype=torch.bool),
         )
         return Targets(*(part.to(self.weights.device) for part in parts))
-
-    def shares(self, labels: Sequence[str | None]) -> list[float]:
-        return label_shares(labels, self.counts, self.default)
 
     def forward(
         self, logits: Tensor | Sequence[Tensor], labels: Targets | Iterable[object]

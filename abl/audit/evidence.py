@@ -12,7 +12,7 @@ from abl.audit.verdicts import MIN_SUPPORT, THRESHOLD, Record, weigh
 from abl.data.examples import Examples
 from abl.kb.arrays import Bools, Floats, Ints
 from abl.kb.export import Verdict
-from abl.kb.matrices import is_flat, nothing_allowed
+from abl.kb.matrices import nothing_allowed
 from abl.kb.rules import Rules
 from abl.kb.values import spelled
 from abl.loss import AbductionLoss
@@ -64,7 +64,7 @@ class Auditor:
             loss.weights.data.copy_(fitted)
             loss.leak.fill_(leak)
         weights = loss.weights.detach().cpu().numpy().copy()
-        flat = is_flat(self.rules)
+        flat = loss.flat
         fired, held = self._effects(np.zeros(count, bool))
         if not flat:  # A rule may show only by itself, like an exception, or only with others.
             fired, held = _busier((fired, held), self._effects(weights >= THRESHOLD))

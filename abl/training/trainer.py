@@ -91,10 +91,6 @@ class Trainer:
         capture = cuda and team.size == 1
         self._steps = {weighing: Replay(self._step, capture=capture) for weighing in (False, True)}
 
-    @property
-    def captured(self) -> bool:
-        return self._steps[True].graph is not None
-
     def run(self, steps: int) -> float:
         """Take up to `steps` more steps, and return their mean loss."""
         batches = self._batches(min(steps, self.plan.steps - self.done))
