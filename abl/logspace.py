@@ -10,6 +10,8 @@ TINY = 1e-150
 the gradient as soon as the result is added to anything that is not zero."""
 
 LOG_TINY = math.log(TINY)
+LOG_ZERO = 2 * math.log(torch.finfo(torch.float64).tiny)
+"""Its exponential is exactly zero, as that of minus infinity is, but times zero it is no NaN."""
 
 
 def log(probability: Tensor) -> Tensor:
@@ -22,6 +24,4 @@ def log_complement(weights: Tensor) -> Tensor:
 
 
 def finite(log_p: Tensor) -> Tensor:
-    """`log_p` with minus infinity raised to a number whose exponential is still exactly zero,
-    so that multiplying it by zero gives no NaN."""
-    return log_p.clamp(min=2 * math.log(torch.finfo(torch.float64).tiny))
+    return log_p.clamp(min=LOG_ZERO)

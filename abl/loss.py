@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, nn
 
 from abl import logspace
-from abl.engines.base import Engine, Sums
+from abl.engines.base import Engine, Guide, Sums
 from abl.engines.choice import engine_for
 from abl.engines.contraction import constant
 from abl.kb.arrays import Ints
@@ -35,10 +35,13 @@ class Targets(NamedTuple):
     """1 where the label is the default one, else 0."""
     share: Tensor
     """The label's share of the examples that the rules fail to account for."""
-    labelled: Tensor
+    labelled: Tensor | None
+    """None if they all are."""
 
     def take(self, examples: Tensor) -> "Targets":
-        return Targets(*(part.index_select(0, examples) for part in self))
+        keys, default, share = (part.index_select(0, examples) for part in self[:3])
+        labelled = None if self.labelled is None else self.labelled.index_select(0, examples)
+        return Targets(keys, default, share, labelled)
 
 
 class AbductionLoss(nn.Module):
@@ -90,13 +93,13 @@ class AbductionLoss(nn.Module):
         texts = [None if label is None else label_text(label) for label in items]
         keys = self.engine.encode(np.zeros(len(texts), int) if rows is None else rows, texts)
         default = [text is not None and text == self.default for text in texts]
-        parts = (
-            keys,
-            torch.tensor(default, dtype=torch.float64),
-            torch.tensor(label_shares(texts, self.counts, self.default), dtype=torch.float64),
-            torch.tensor([text is not None for text in texts], dtype=torch.bool),
+        labelled, like = [text is not None for text in texts], self.weights.detach()
+        return Targets(
+            keys.to(like.device),
+            like.new_tensor(default),
+            like.new_tensor(label_shares(texts, self.counts, self.default)),
+            None if all(labelled) else like.new_tensor(labelled, dtype=torch.bool),
         )
-        return Targets(*(part.to(self.weights.device) for part in parts))
 
     def forward(
         self, logits: Tensor | Sequence[Tensor], labels: Targets | Iterable[object]
@@ -107,28 +110,25 @@ class AbductionLoss(nn.Module):
         log_p = self.log_probabilities(logits)
         if len(log_p) != len(targets.keys):
             raise AblError(f"there are {len(log_p)} examples but {len(targets.keys)} labels")
-        partly_labelled = labels is targets or not bool(targets.labelled.all())
-        return self.per_example(log_p, targets, partly_labelled).mean()
+        return self.per_example(log_p, targets).mean()
 
-    def per_example(
-        self, log_p: Tensor, targets: Targets, partly_labelled: bool, weighing: bool = True
-    ) -> Tensor:
-        """An example without a label is only asked to satisfy the trusted rules.
-
-        Without `weighing`, `safe` leaves out the terms that give the network no gradient.
-        """
+    def per_example(self, log_p: Tensor, targets: Targets) -> Tensor:
         self.equation_3()
         safe = self.objective == "safe"
-        weights = self.weights.detach() if safe else self.weights
-        loss, usable = self.equation_6(log_p, weights, targets, normalised=weighing or not safe)
-        if safe and weighing:
+        loss, usable = self.equation_6(
+            log_p, self.weights.detach() if safe else self.weights, targets
+        )
+        if safe:
             loss = loss + self.equation_4(log_p.detach(), self.weights, self.leak, targets)
-        if usable is not None:
-            loss = torch.where(usable, loss, 0)
-        if partly_labelled:
-            allowed = self.engine.allowed(log_p, self.weights.detach(), targets.keys)
-            loss = torch.where(targets.labelled, loss, -allowed * (allowed > self.floor))
-        return loss
+        loss = torch.where(usable, loss, 0)
+        if targets.labelled is None:
+            return loss
+        return torch.where(targets.labelled, loss, self.unlabelled(log_p, targets))
+
+    def unlabelled(self, log_p: Tensor, targets: Targets) -> Tensor:
+        """An example without a label is only asked to satisfy the trusted rules."""
+        allowed = self.engine.allowed(log_p, self.weights.detach(), targets.keys)
+        return -allowed * (allowed > self.floor)
 
     def equation_3(self) -> None:
         """Clamp the weights to [0, 1] after an optimiser's step."""
@@ -137,35 +137,51 @@ class AbductionLoss(nn.Module):
     def equation_4(self, log_p: Tensor, weights: Tensor, leak: Tensor, targets: Targets) -> Tensor:
         """Minus the log of sum_z P(z | x) P(y | z), over all explanations."""
         sums = self.engine.likelihood(log_p, weights, targets.keys, self.slack)
-        return -_with_fallback(sums, self.fallback(leak, targets))
+        return -sums.mixed(self.fallback(leak, targets))
 
     def equation_5(self, log_p: Tensor) -> Tensor:
-        """A log mask that fixes each symbol whose top probability exceeds sigma."""
+        """The values that are ruled out, by a top probability that exceeds sigma."""
         top = log_p.detach().amax(-1, keepdim=True)
-        ruled_out = (top > math.log(self.sigma)) & (log_p < top)
-        return self.anything.masked_fill(ruled_out, -math.inf)
+        return log_p < torch.threshold_(top, math.log(self.sigma), -math.inf)
 
-    def equation_6(
-        self, log_p: Tensor, weights: Tensor, targets: Targets, *, normalised: bool = True
-    ) -> tuple[Tensor, Tensor | None]:
+    def equation_6(self, log_p: Tensor, weights: Tensor, targets: Targets) -> tuple[Tensor, Tensor]:
         """Minus the log of sum_z P(z | x) Q(z | y) over the explanations that Eq. 5 leaves, or
         over all if it leaves none. Also tells which examples have a Q at all.
 
-        Q's normaliser is the same sum with P = 1. The network's gradient does not need it.
+        Q's normaliser is the same sum with P = 1.
         """
-        pruned = self.equation_5(log_p)
-        terms = [log_p + pruned, log_p]
-        if normalised:
-            terms += [pruned, self.anything.expand_as(pruned)]
-        sums = self.engine.abduction(torch.stack(terms), weights, targets.keys, self.slack)
-        mass = _with_fallback(sums, self.fallback(self.leak.detach(), targets))
+        pruned = self.anything.masked_fill(self.equation_5(log_p), -math.inf)
+        terms = torch.stack([log_p + pruned, log_p, pruned, self.anything.expand_as(pruned)])
+        sums = self.engine.abduction(terms, weights, targets.keys, self.slack)
+        mass = sums.mixed(self.fallback(self.leak.detach(), targets))
         with torch.no_grad():
             explained = self.strictly(sums, targets) > self.explanation_floor
-        if not normalised:
-            return -torch.where(explained[0], mass[0], mass[1]), None
-        self.unexplained = (targets.labelled & ~explained[3]).sum()
+        lost = ~explained[3]
+        self.unexplained = (lost if targets.labelled is None else lost & targets.labelled).sum()
         numerator, normaliser = torch.where(explained[0], mass[0::2], mass[1::2])
         return normaliser - numerator, normaliser > self.floor
+
+    @torch.no_grad()
+    def guides(self, targets: Targets, steps: int) -> list[Guide]:
+        """For `abduced`: one for each of `steps` equal batches, under the present weights."""
+        self.equation_3()
+        shares = torch.stack([targets.default, self.fallback(self.leak, targets)])
+        keys = torch.unflatten(targets.keys, 0, (steps, -1))
+        shares = shares.view(2, steps, -1).transpose(0, 1)
+        return self.engine.guides(self.weights.detach(), keys, self.slack, shares)
+
+    def abduced(self, log_p: Tensor, guide: Guide) -> Tensor:
+        """[example, symbol, value]: each symbol's posterior among the explanations of Eq. 6.
+
+        Cross-entropy against it gives a network the gradient of Eq. 6, for far less work.
+        `log_p` must be finite.
+        """
+        log_p = log_p.detach()
+        pruned = log_p.masked_fill(self.equation_5(log_p), logspace.LOG_ZERO)
+        strict, spread = guide(torch.stack([pruned, log_p]))
+        explained = strict.view(-1, 1, 1) > math.exp(self.explanation_floor)
+        spread = torch.where(explained, spread[0], spread[1])
+        return spread / spread.sum(-1, keepdim=True).clamp(min=logspace.TINY)
 
     def fallback(self, leak: Tensor, targets: Targets) -> Tensor:
         """The chance of each example's label where no rule derives one."""
@@ -199,7 +215,7 @@ class AbductionLoss(nn.Module):
     @torch.no_grad()
     def explanation_counts(self, log_p: Tensor, targets: Targets) -> Tensor:
         """The size of each example's pruned set of explanations, as in the paper's Figure 5."""
-        pruned = self.equation_5(log_p)
+        pruned = self.anything.masked_fill(self.equation_5(log_p), -math.inf)
         masks = torch.stack([pruned, self.anything.expand_as(pruned)])
         on, off = torch.ones_like(self.weights), torch.zeros_like(self.weights)
         derived = self.engine.abduction(masks, on, targets.keys, 0).derived
@@ -225,7 +241,7 @@ class AbductionLoss(nn.Module):
         """The mass of the explanations proper, with no allowance for wrong labels."""
         if self.default is None or self.objective == "paper":
             return sums.derived
-        return _with_fallback(sums, targets.default)
+        return sums.mixed(targets.default)
 
 
 def label_shares(
@@ -245,7 +261,3 @@ def label_shares(
 
 def pad_values(log_p: Tensor, values: int) -> Tensor:
     return nn.functional.pad(log_p, (0, values - log_p.shape[-1]), value=-math.inf)
-
-
-def _with_fallback(sums: Sums, fallback: Tensor) -> Tensor:
-    return torch.logaddexp(sums.derived, sums.nothing + logspace.log(fallback))

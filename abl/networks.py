@@ -53,17 +53,16 @@ def lenet5(channels: int, outputs: int) -> nn.Module:
 def convnet(channels: int, outputs: int) -> nn.Module:
     """Slower than LeNet-5, and more accurate."""
 
-    def block(inputs: int, width: int, *pool: nn.Module) -> list[nn.Module]:
-        return [nn.Conv2d(inputs, width, 3, bias=False), *pool, nn.BatchNorm2d(width), nn.ReLU()]
+    def block(convolution: nn.Conv2d, *pool: nn.Module) -> list[nn.Module]:
+        return [convolution, *pool, nn.BatchNorm2d(convolution.out_channels), nn.ReLU()]
 
     return nn.Sequential(
-        *block(channels, 24),
-        *block(24, 32, nn.MaxPool2d(2)),
-        *block(32, 48),
-        *block(48, 64, nn.MaxPool2d(2)),
+        *block(nn.Conv2d(channels, 32, 4, stride=2, padding=1, bias=False)),
+        *block(nn.Conv2d(32, 32, 3, bias=False)),
+        *block(nn.Conv2d(32, 64, 3, bias=False), nn.MaxPool2d(2)),
+        *block(nn.Conv2d(64, 128, 3, bias=False)),
+        nn.MaxPool2d(3),
         nn.Flatten(),
-        nn.Linear(1024, 128),
-        nn.ReLU(),
         nn.Linear(128, outputs),
     )
 

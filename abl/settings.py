@@ -1,5 +1,6 @@
 """Everything about training that a user can choose."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal, get_args
 
@@ -18,7 +19,7 @@ class Settings:
     """A built-in network, `timm:NAME`, `hf:NAME`, `sklearn:NAME` or `package.module:function`."""
     objective: Objective = "safe"
     sigma: float = 0.99
-    epochs: int | None = None
+    epochs: float | None = None
     batch_size: int | None = None
     learning_rate: float | None = None
     starts: int = 20
@@ -46,5 +47,5 @@ class Settings:
         if not 0 <= self.seed < 2**32:
             raise AblError(f"the seed must be from 0 to {2**32 - 1}, not {self.seed}")
         for name in ("epochs", "batch_size", "learning_rate", "starts"):
-            if (value := getattr(self, name)) is not None and not value > 0:
-                raise AblError(f"{name.replace('_', ' ')} must be above 0, not {value}")
+            if (value := getattr(self, name)) is not None and not 0 < value < math.inf:
+                raise AblError(f"{name.replace('_', ' ')} must be a number above 0, not {value}")

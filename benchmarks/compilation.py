@@ -39,7 +39,7 @@ def scaling() -> None:
         targets, times = loss.encode(["7" * digits] * 2), []
         for _ in range(10):
             started = time.perf_counter()
-            loss.per_example(loss.log_probabilities(logits), targets, False).mean().backward()
+            loss.per_example(loss.log_probabilities(logits), targets).mean().backward()
             times.append(1000 * (time.perf_counter() - started))
         print(
             f"{digits:6} {seconds:10.2f} {peak:8.1f} {circuit.terms:9,} "

@@ -42,7 +42,7 @@ def steps(device: str) -> None:
         ("addition", *size) for size in ((1, 64), (2, 32), (4, 16), (15, 4), (100, 2))
     ]:
         rig = Rig(task, digits or 1, batch, device)
-        sides = {"bare": rig.bare(), "ours": rig.ours(), "each": rig.ours(weigh_every=1)}
+        sides = {"bare": rig.bare(), "ours": rig.ours(), "each": rig.ours(round=1)}
         bare, ours, each = race(sides, SECONDS).values()
         figures = (1000 * bare, 1000 * ours, ours / bare, each / bare)
         row(f"{task} {digits or ''}", batch, *(f"{figure:.2f}" for figure in figures))

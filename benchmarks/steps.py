@@ -16,7 +16,6 @@ from abl.perception import Perception
 from abl.progress import silent
 from abl.tasks.sources import built_in, rule_file
 from abl.training.abduction import Abduction
-from abl.training.course import WEIGH_EVERY
 from abl.training.trainer import Learner, Plan, Trainer
 
 Stepper = Callable[[int], object]
@@ -55,11 +54,11 @@ class Rig:
         perception = Perception(self.rules, self.eyes.perceived, BUILT_IN["lenet5"], 1)
         return perception.to(self.eyes.device)
 
-    def ours(self, weigh_every: int = WEIGH_EVERY) -> Stepper:
+    def ours(self, round: int = Plan.round) -> Stepper:
         loss = AbductionLoss(self.rules, labels=self.examples.targets).to(self.eyes.device)
         targets = loss.encode(self.examples.targets)
         learner = Abduction(self.network(), loss, self.eyes.cells(self.examples), targets)
-        return self._stepper(learner, replace(self.plan, weigh_every=weigh_every))
+        return self._stepper(learner, replace(self.plan, round=round))
 
     def bare(self) -> Stepper:
         return self._stepper(Bare(self.network(), self.examples.slots.shape), self.plan)
@@ -81,8 +80,8 @@ def race(
 
     turns, lengths = 7, {}
     for name in steppers:
-        timed(name, 4 * WEIGH_EVERY if timed(name, 1) < 5 and timed(name, 1) < 0.1 else 1)
+        timed(name, 4 * Plan.round if timed(name, 1) < 5 and timed(name, 1) < 0.1 else 1)
         affordable = seconds / turns / timed(name, 2)
-        lengths[name] = WEIGH_EVERY * max(1, round(affordable / WEIGH_EVERY))
+        lengths[name] = Plan.round * max(1, round(affordable / Plan.round))
     times = [[timed(name, lengths[name]) for name in steppers] for _ in range(turns)]
     return dict(zip(steppers, np.median(times, 0).tolist(), strict=True))

@@ -50,7 +50,7 @@ POSITIVE = click.IntRange(min=1)
     help="Safe-ABL, or classic abductive learning: plain, by similarity, or with EM.",
 )
 @click.option("--sigma", default=DEFAULTS.sigma, show_default=True, help="The threshold of Eq. 5.")
-@click.option("--epochs", type=POSITIVE, help="[default: 12, but 1,000 to 20,000 steps]")
+@click.option("--epochs", type=float, help="[default: 12, but 1,000 to 20,000 steps]")
 @click.option("--batch-size", type=POSITIVE, help="Examples a step.  [default: about 128 images]")
 @click.option("--learning-rate", type=float, help="The network's.  [default: by --model]")
 @click.option(

@@ -19,7 +19,7 @@ def test_sums_and_gradients(monkeypatch, form, long):
     z = np.concatenate([used, random.choice(used, 32)])
     value = random.integers(1, 6, len(z))
     summer = form(shape, count, slab, z, value)
-    assert (summer.trimmed if form is DenseSlabs else summer.uneven) == long
+    assert summer.skipping == long
 
     left, right, values = inputs = [
         torch.tensor(random.random(size), requires_grad=True)

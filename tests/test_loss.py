@@ -203,13 +203,3 @@ def test_a_step_never_needs_a_value_on_the_host(name, objective):
     loss(logits, loss.encode(["win", 7])).backward()
     assert logits.grad.shape == logits.shape
     assert loss.weights.grad.shape == (len(rules.weighted),)
-
-
-@pytest.mark.parametrize("name", ["tictactoe", "addition"])
-def test_a_step_that_leaves_the_weights_alone_gives_the_network_the_same_gradient(name):
-    loss = AbductionLoss(Rules(LIBRARY / f"{name}.pl"))
-    logits = 4 * torch.randn(6, *loss.anything.shape, generator=torch.Generator().manual_seed(0))
-    log_p = loss.log_probabilities(logits).requires_grad_()
-    targets = loss.encode(["win", "lose", "draw", 0, 7, 81])
-    full, light = (loss.per_example(log_p, targets, False, weighing) for weighing in (True, False))
-    torch.testing.assert_close(*(torch.autograd.grad(each.sum(), log_p) for each in (full, light)))

@@ -114,7 +114,7 @@ def test_observed_perceived_empty_and_unlabelled_cells_mix(load):
 def test_an_interrupted_run_ends_as_an_unbroken_one(load, tmp_path, monkeypatch, stage):
     monkeypatch.setattr(checkpoint, "INTERVAL", -1)
     monkeypatch.setattr(checkpoint, "PATIENCE", -1)
-    rules, examples, settings = load(SUMS), pairs(100), replace(QUICK, epochs=2)
+    rules, examples, settings = load(SUMS), pairs(100), replace(QUICK, epochs=8)
 
     def interrupt(title, done, total, note):
         if title == stage and done >= total / 2:
@@ -213,8 +213,10 @@ def test_a_step_is_captured_unless_it_waits_and_the_results_are_the_same(load, m
     monkeypatch.setitem(BUILT_IN, "waiting", Architecture(waiting, 28))
     monkeypatch.setattr(torch.backends.cudnn, "deterministic", True)
     settings = replace(QUICK, device="cuda", starts=1, baseline=False, learning_rate=1e-4)
+    settings = replace(settings, epochs=8)
     eager = fit(load(SUMS), pairs(200), replace(settings, model="waiting"))
     assert not any(r.graph for r in replays)
+    replays.clear()
     captured = fit(load(SUMS), pairs(200), settings)
-    assert all(r.graph for r in replays[-2:])
+    assert all(r.graph for r in replays)
     torch.testing.assert_close(tensors(captured), tensors(eager), rtol=0, atol=1e-4)

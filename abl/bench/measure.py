@@ -21,22 +21,18 @@ RECIPES = {
     "paper": Settings(objective="paper", baseline=False),
     "abl": Settings(method="abl", epochs=3, baseline=False),
     "ablsim": Settings(method="ablsim", epochs=2, baseline=False),
-    "lenet5": Settings(epochs=40, baseline=False),
-    "convnet": Settings(model="convnet", epochs=24, baseline=False),
+    "lenet5": Settings(epochs=40, learning_rate=5e-3, baseline=False),
+    "convnet": Settings(model="convnet", epochs=20, learning_rate=5e-3, baseline=False),
 }
 PRIMED = ("abl", "ablsim", "paper")
 """These start from a few labelled images, as in the paper. The others get none."""
 BOARD_EPOCHS = 6
-LONG_RUN_IMAGES = 256
-"""A step's images in the runs for accuracy."""
 QUICK_EPOCHS = 3
 CURVES = ("step", "step_seconds", "explanations")
 
 
-def settings_for(cell: Cell, symbols: int, device: str) -> Settings:
+def settings_for(cell: Cell, device: str) -> Settings:
     settings = replace(RECIPES[cell.method], seed=cell.seed, device=device)
-    if cell.method in ("lenet5", "convnet") and not cell.quick:
-        settings = replace(settings, batch_size=max(2, LONG_RUN_IMAGES // symbols))
     if cell.problem.startswith("tictactoe"):
         settings = replace(settings, epochs=BOARD_EPOCHS)
     return replace(settings, epochs=QUICK_EPOCHS, starts=2) if cell.quick else settings
@@ -60,7 +56,7 @@ def _text(cell: Cell) -> Result:
 def measure(cell: Cell, device: str, folder: Path) -> Result:
     """A cell of a task with images."""
     given = problem(cell.problem, cell.seed, cell.quick, folder)
-    settings = settings_for(cell, len(given.rules.symbols), device)
+    settings = settings_for(cell, device)
     try:
         model = fit(given.rules, given.primed() if cell.method in PRIMED else given.train, settings)
         return _scored(model, given)

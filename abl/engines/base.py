@@ -6,12 +6,15 @@ values that a symbol does not have. `weights` is [weighted rule] in float64. `ke
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
+import torch
 from scipy.sparse import csr_array
 from torch import Tensor, nn
 
+from abl import logspace
 from abl.kb.arrays import Bools, Floats, Ints
 
 
@@ -20,6 +23,17 @@ class Sums(NamedTuple):
     """Over the explanations from which the rules derive the example's label."""
     nothing: Tensor
     """Over those from which they derive no label at all."""
+
+    def mixed(self, share: Tensor) -> Tensor:
+        """The label's mass, if it also gets `share` of that for which there is no label."""
+        return torch.logaddexp(self.derived, self.nothing + logspace.log(share))
+
+
+Guide = Callable[[Tensor], tuple[Tensor, Tensor]]
+"""`Engine.abduction` for one batch, under weights that stand still, from finite log probabilities
+[2, example, symbol, value]. It gives the mass of the first, mixed by the strict share, and how the
+mass of each, mixed by the lenient share, spreads over a symbol's values. Neither is a logarithm,
+and the spread has any scale."""
 
 
 class Derivations(NamedTuple):
@@ -60,6 +74,21 @@ class Engine(nn.Module, ABC):
     @abstractmethod
     def abduction(self, log_p: Tensor, weights: Tensor, keys: Tensor, slack: float) -> Sums:
         """The sums over z in A_t of p(z) s(z, y), and of p(z) (none(z) + slack)."""
+
+    def guides(self, weights: Tensor, keys: Tensor, slack: float, shares: Tensor) -> list[Guide]:
+        """One for each step of `keys`, [step, example, ...]. `shares` is [step, (strict, lenient),
+        example]. An engine can beat this by doing all that needs no network for all steps at once,
+        as long as that fits in memory.
+        """
+
+        def guide(keys: Tensor, shares: Tensor, log_p: Tensor) -> tuple[Tensor, Tensor]:
+            with torch.enable_grad():
+                log_p = log_p.detach().requires_grad_()
+                strict, lenient = map(self.abduction(log_p, weights, keys, slack).mixed, shares)
+                (spread,) = torch.autograd.grad(lenient.sum(), log_p)
+            return strict[0].exp(), spread
+
+        return [partial(guide, *step) for step in zip(keys, shares, strict=True)]
 
     @abstractmethod
     def likelihood(self, log_p: Tensor, weights: Tensor, keys: Tensor, slack: float) -> Sums:

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import torch
 from scipy.sparse import csr_array
 from torch import Tensor
 
-from abl.engines.base import Derivations, Effects, Engine, Sums
+from abl.engines.base import Derivations, Effects, Engine, Guide, Sums
 from abl.engines.constraints import HAIR, Constraints
 from abl.engines.effects import label_effects
 from abl.engines.heads import Heads
@@ -57,6 +58,29 @@ class CircuitEngine(Engine):
 
     def abduction(self, log_p: Tensor, weights: Tensor, keys: Tensor, slack: float) -> Sums:
         return self.sums(log_p, weights, keys, slack, divided=False)
+
+    def guides(self, weights: Tensor, keys: Tensor, slack: float, shares: Tensor) -> list[Guide]:
+        if keys[..., 0].numel() * self.evaluator.inputs > CHUNK_INPUTS:
+            return super().guides(weights, keys, slack, shares)
+        contexts, codes = keys.flatten(0, 1).tensor_split([1], 1)
+        heads = self.heads(weights, codes, slack, divided=False)
+        heads = torch.unflatten(heads, 1, keys.shape[:2]).transpose(0, 1)
+        if two_sums := not self.heads.parts:
+            heads = torch.addcmul(heads[:, :1], heads[:, 1:], shares[..., None])
+        affine, starts = self.evaluator.fixed(weights, contexts[:, 0], slack)
+        own = slice(len(affine), len(affine) + self.evaluator.blocks[1])
+
+        def guide(starts: Tensor, heads: Tensor, log_p: Tensor) -> tuple[Tensor, Tensor]:
+            p = log_p.exp().flatten(-2)
+            blocks = [affine, p, starts, heads]
+            if two_sums:  # The first is summed with the strict share too.
+                blocks[1], blocks[3] = torch.cat([p[:1], p]), torch.cat([heads, heads[1:]])
+            inputs = torch.cat([block.expand(*blocks[1].shape[:2], -1) for block in blocks], -1)
+            result, gradient = self.evaluator.with_gradient(inputs)
+            return result[0].exp(), (p * gradient[-2:, :, own]).view_as(log_p)
+
+        steps = zip(starts.split(keys.shape[1]), heads, strict=True)
+        return [partial(guide, *step) for step in steps]
 
     def likelihood(self, log_p: Tensor, weights: Tensor, keys: Tensor, slack: float) -> Sums:
         derived, nothing = self.sums(log_p, weights, keys, slack, divided=True)

@@ -7,7 +7,8 @@ from step to step. On a GPU, every operation has static shapes and none waits fo
 
 import math
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,9 @@ MATMUL_ADVANTAGE, GATHER_COST = 20, 6
 much slower a gathered one."""
 LONG_SLAB = 4096
 """Past this many terms, it pays to skip what is padding or never allowed."""
+
+Gradient = Callable[[Tensor], Tensor]
+"""Of one batch's sums over slabs, by the two halves side by side, [..., example, left + right]."""
 
 
 def constant(array: Any, dtype: torch.dtype = torch.int64) -> Tensor:
@@ -47,8 +51,10 @@ class Halves(nn.Module):
 
     def forward(self, log_p: Tensor) -> list[Tensor]:
         """[..., symbol, value] to [..., left] and [..., right]."""
-        joint = (logspace.finite(log_p).flatten(-2) @ self.members).exp()
-        return list(joint.split_with_sizes(self.shape, -1))
+        return list(self.side_by_side(logspace.finite(log_p)).split_with_sizes(self.shape, -1))
+
+    def side_by_side(self, log_p: Tensor) -> Tensor:
+        return (log_p.flatten(-2) @ self.members).exp()
 
 
 class DenseSlabs(nn.Module):
@@ -56,23 +62,40 @@ class DenseSlabs(nn.Module):
 
     def __init__(self, shape: Sequence[int], count: int, slab: Ints, z: Ints, value: Ints) -> None:
         super().__init__()
-        table = np.zeros((shape[0], count, shape[1]), np.int64)
+        self.shape, self.count, filled = shape, count, int(slab.max(initial=0)) + 1
+        table = np.zeros((shape[0], filled, shape[1]), np.int64)
         table[z // shape[1], slab, z % shape[1]] = value
         rows, columns = np.flatnonzero(table.any((1, 2))), np.flatnonzero(table.any((0, 1)))
-        self.trimmed = len(z) > LONG_SLAB and 2 * len(rows) * len(columns) < math.prod(shape)
-        if self.trimmed:
+        self.skipping = len(z) > LONG_SLAB and 2 * len(rows) * len(columns) < math.prod(shape)
+        if self.skipping:
             self.rows, self.columns = constant(rows), constant(columns)
             table = table[rows][:, :, columns]
         self.table, self.cost = constant(table.ravel()), count * shape[1] + shape[0]
 
     def forward(self, left: Tensor, right: Tensor, values: Tensor, slabs: Tensor) -> Tensor:
         """`slabs` is [example, k] and the result [..., example, k]. `values[0]` must be zero."""
-        if self.trimmed:
+        if self.skipping:
             left, right = left.index_select(-1, self.rows), right.index_select(-1, self.columns)
         table = values.gather(0, self.table).view(left.shape[-1], -1)
         halfway = torch.unflatten(left @ table, -1, (-1, right.shape[-1]))
         sums = (halfway * right.unsqueeze(-2)).sum(-1)
+        sums = nn.functional.pad(sums, (0, self.count - sums.shape[-1]))
         return sums.gather(-1, slabs.expand(*sums.shape[:-1], -1))
+
+    def gradients(self, values: Tensor, slabs: Tensor, shares: Tensor) -> list[Gradient]:
+        """For each step of `slabs`, [step, example, k], which are added up in these shares."""
+        table = values.gather(0, self.table).view(self.shape[0], -1)
+        chosen = shares.new_zeros(*slabs.shape[:2], self.count).scatter_add_(-1, slabs, shares)
+        transposed = table.T
+
+        def gradient(chosen: Tensor, halves: Tensor) -> Tensor:
+            left, right = halves.split_with_sizes(self.shape, -1)
+            by_left = (right.unsqueeze(-2) * chosen).flatten(-2) @ transposed
+            by_right = (left @ table).view(*right.shape[:-1], -1, right.shape[-1]) * chosen
+            return torch.cat([by_left, by_right.sum(-2)], -1)
+
+        filled = table.shape[1] // self.shape[1]
+        return [partial(gradient, step) for step in chosen[..., :filled, None]]
 
 
 class SparseSlabs(nn.Module):
@@ -86,19 +109,36 @@ class SparseSlabs(nn.Module):
         self.terms = constant(np.pad(terms, ((1, 0), (0, 0))))
         self.bounds = constant(np.stack([np.cumsum(lengths) - lengths + 1, lengths], 1))
         self.steps = constant(np.arange(max(1, lengths.max())))
-        self.uneven = lengths.max() > max(LONG_SLAB, 16 * lengths.mean())
-        self.cost = (1 if self.uneven else 4) * len(self.steps) + sum(shape)
+        self.shape = shape
+        self.skipping = lengths.max() > max(LONG_SLAB, 16 * lengths.mean())
+        self.cost = (1 if self.skipping else 4) * len(self.steps) + sum(shape)
 
     def forward(self, left: Tensor, right: Tensor, values: Tensor, slabs: Tensor) -> Tensor:
-        if self.uneven and slabs.device.type == "cpu":
+        if self.skipping and slabs.device.type == "cpu":
             return self._unpadded(left, right, values, slabs)
-        start, length = nn.functional.embedding(slabs, self.bounds).split(1, -1)
-        chosen = ((start + self.steps) * (self.steps < length)).flatten(1)
-        at_left, at_right, value = nn.functional.embedding(chosen, self.terms).unbind(-1)
+        at_left, at_right, value = self._padded_terms(slabs)
         lead = (*left.shape[:-1], -1)
         p = left.gather(-1, at_left.expand(lead)) * right.gather(-1, at_right.expand(lead))
         terms = p * values.gather(0, value.flatten()).view_as(value)
         return terms.view(*lead[:-1], slabs.shape[1], -1).sum(-1)
+
+    def gradients(self, values: Tensor, slabs: Tensor, shares: Tensor) -> list[Gradient]:
+        at_left, at_right, value = self._padded_terms(slabs)
+        at_right = at_right + self.shape[0]
+        factor = (values.take(value).view(*slabs.shape, -1) * shares[..., None]).flatten(-2)
+        pairs = ([at_left, at_right], [at_right, at_left], [factor, factor])
+
+        def gradient(at: Tensor, other: Tensor, factor: Tensor, halves: Tensor) -> Tensor:
+            terms = halves.gather(-1, other.expand(*halves.shape[:-1], -1)) * factor
+            return torch.zeros_like(halves).scatter_add_(-1, at.expand_as(terms), terms)
+
+        steps = zip(*(torch.cat(pair, -1) for pair in pairs), strict=True)
+        return [partial(gradient, *step) for step in steps]
+
+    def _padded_terms(self, slabs: Tensor) -> tuple[Tensor, ...]:
+        start, length = nn.functional.embedding(slabs, self.bounds).split(1, -1)
+        chosen = ((start + self.steps) * (self.steps < length)).flatten(-2)
+        return nn.functional.embedding(chosen, self.terms).unbind(-1)
 
     def _unpadded(self, left: Tensor, right: Tensor, values: Tensor, slabs: Tensor) -> Tensor:
         start, length = self.bounds[slabs.flatten()].numpy().T

@@ -1,6 +1,7 @@
 """Run a compiled circuit: a few array calls a layer, with static shapes and no waiting."""
 
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,9 +20,22 @@ STEEPEST = 1e200
 
 
 class _Layer(NamedTuple):
-    terms: slice
+    left: Tensor
+    right: Tensor
+    target: Tensor
+    """[term] each: the two slots to multiply, and the one to add to."""
     slots: slice
+    step: Tensor
+    """[slot of this layer]: slots of one step share a scale."""
     steps: int
+
+
+class _Trace(NamedTuple):
+    """What the way down needs of a layer: its operands' values, and what it was divided by."""
+
+    left: Tensor
+    right: Tensor
+    scale: Tensor | None
 
 
 class Evaluator(nn.Module):
@@ -33,27 +47,29 @@ class Evaluator(nn.Module):
         self.rule, self.constraint = constant(rule + 1), constant(constraint, torch.float64)
         self.starts = constant(circuit.starts)
         self.automaton, self.state = map(constant, circuit.chosen.T)
-        self.operands, self.target = constant(layers.operands), constant(layers.target)
-        self.step, self.result = constant(layers.step), int(layers.result[0])
         self.blocks = [len(base), perceived_inputs, len(circuit.chosen), len(circuit.heads)]
-        self.inputs = self.slots = sum(self.blocks)
-        self.layers, done = [], 0
-        for terms, slots, steps in layers.shapes.tolist():
-            own = slice(self.slots, self.slots + slots)
-            self.layers.append(_Layer(slice(done, done + terms), own, steps))
-            done, self.slots = done + terms, own.stop
-        self.cost = max(self.slots, done)
+        self.inputs, self.result = sum(self.blocks), int(layers.result[0])
+        self.shapes, (terms, slots, _) = layers.shapes, layers.shapes.T
+        target = layers.target + np.repeat(self.inputs + np.cumsum(slots) - slots, terms)
+        self.terms, self.step = constant([*layers.operands, target]), constant(layers.step)
+        self.slots = self.inputs + int(slots.sum())
+        self.cost = max(self.slots, len(target))
+        self._layers: dict[torch.device, list[_Layer]] = {}
+
+    def fixed(self, weights: Tensor, contexts: Tensor, slack: float) -> tuple[Tensor, Tensor]:
+        """The inputs that the weights set, and those that each example's context does. A broken
+        constraint keeps at least `slack` of its world's mass."""
+        own = nn.functional.pad(weights, (1, 0)).index_select(0, self.rule)
+        affine = self.base + self.slope * (1 - slack * self.constraint) * own
+        return affine, (self.starts[contexts][:, self.automaton] == self.state).double()
 
     def assemble(
         self, log_p: Tensor, weights: Tensor, contexts: Tensor, heads: Tensor | None, slack: float
     ) -> Tensor:
-        """[..., example, input]. `heads` is [..., example, head], by default all ones. A broken
-        constraint keeps at least `slack` of its world's mass."""
-        own = nn.functional.pad(weights, (1, 0)).index_select(0, self.rule)
-        affine = self.base + self.slope * (1 - slack * self.constraint) * own
-        chosen = (self.starts[contexts][:, self.automaton] == self.state).double()
+        """[..., example, input]. `heads` is [..., example, head], by default all ones."""
+        affine, starts = self.fixed(weights, contexts, slack)
         heads = weights.new_ones(self.blocks[3]) if heads is None else heads
-        blocks = [affine, log_p.exp().flatten(-2), chosen, heads]
+        blocks = [affine, log_p.exp().flatten(-2), starts, heads]
         lead = np.broadcast_shapes(*(block.shape[:-1] for block in blocks))
         return torch.cat([block.expand(*lead, -1) for block in blocks], -1)
 
@@ -63,17 +79,17 @@ class Evaluator(nn.Module):
             result: Tensor = _Differentiable.apply(self, inputs)  # type: ignore[no-untyped-call]
             return result
         results = [self._upward(part)[0] for part in self._slices(inputs)]
-        return torch.cat(results).view(inputs.shape[:-1])
+        return _joined(results).view(inputs.shape[:-1])
 
     @torch.no_grad()
     def with_gradient(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
         """Also the gradient of that logarithm. Times an input, it is the input's posterior."""
         results, gradients = [], []
         for part in self._slices(inputs):
-            result, slope, values, scales = self._upward(part)
+            result, slope, traces = self._upward(part)
             results.append(result)
-            gradients.append(self._downward(slope, values, scales))
-        return torch.cat(results).view(inputs.shape[:-1]), torch.cat(gradients).view_as(inputs)
+            gradients.append(self._downward(slope, traces))
+        return _joined(results).view(inputs.shape[:-1]), _joined(gradients).view_as(inputs)
 
     @torch.no_grad()
     def best(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
@@ -87,75 +103,82 @@ class Evaluator(nn.Module):
         summed = sloped.new_zeros(len(sloped), rules + 1).index_add_(1, self.rule, sloped)
         return summed[:, 1:].cpu().numpy()
 
-    def _slices(self, inputs: Tensor) -> tuple[Tensor, ...]:
-        terms = SLICE_TERMS.get(inputs.device.type, SLICE_TERMS["other"])
-        size = max(1, terms * math.isqrt(len(self.layers) + 1) // self.cost)
-        return torch.split(inputs.reshape(-1, self.inputs), size)
+    @property
+    def layers(self) -> list[_Layer]:
+        """Views of the buffers, cut once for each device."""
+        terms, step = self.terms, self.step
+        if terms.device not in self._layers:
+            self._layers = {terms.device: (layers := [])}
+            first = self.inputs
+            for count, slots, steps in self.shapes.tolist():
+                own = slice(first, first + slots)
+                left, right, target = terms[:, :count]
+                layers.append(_Layer(left, right, target, own, step[:slots], steps))
+                terms, step, first = terms[:, count:], step[slots:], own.stop
+        return self._layers[terms.device]
 
-    def _operands(self, values: Tensor, layer: _Layer) -> list[Tensor]:
-        return [
-            values.gather(1, at.expand(len(values), -1)) for at in self.operands[:, layer.terms]
-        ]
+    def _slices(self, inputs: Tensor) -> Sequence[Tensor]:
+        terms = SLICE_TERMS["cpu" if inputs.is_cpu else "other"]
+        size = max(1, terms * math.isqrt(len(self.shapes) + 1) // self.cost)
+        inputs = inputs.reshape(-1, self.inputs)
+        return [inputs] if len(inputs) <= size else torch.split(inputs, size)
 
-    def _upward(self, inputs: Tensor) -> tuple[Tensor, Tensor, Tensor, list[Tensor | None]]:
-        """The result, its derivative by the last slot, every slot, and what divided each layer.
+    def _upward(self, inputs: Tensor) -> tuple[Tensor, Tensor, list[_Trace]]:
+        """The result, and its derivative by the last slot. Values are [slot, example].
 
         Each step's slots are used by one later step, so its scale is a factor of the result.
         """
-        count = len(inputs)
-        values = nn.functional.pad(inputs, (0, self.slots - self.inputs))
-        log_scale = inputs.new_zeros(count)
-        scales: list[Tensor | None] = []
+        count, traces, totals = len(inputs), [], []
+        values = inputs.new_zeros(self.slots, count)
+        values[: self.inputs] = inputs.T
         for layer in self.layers:
-            left, right = self._operands(values, layer)
-            made = values[:, layer.slots]
-            made.scatter_add_(1, self.target[layer.terms].expand(count, -1), left.mul_(right))
-            scales.append(None)
+            left, right = values.index_select(0, layer.left), values.index_select(0, layer.right)
+            values.index_add_(0, layer.target, left * right)
+            scale = None
             if layer.steps:
-                own = slice(layer.slots.start - self.inputs, layer.slots.stop - self.inputs)
-                step = self.step[own].expand(count, -1)
-                totals = made.new_zeros(count, layer.steps).scatter_add_(1, step, made)
-                totals.masked_fill_(totals < 1 / STEEPEST, 1)
-                log_scale += totals.log().sum(1)
-                made /= (scale := totals.gather(1, step))
-                scales[-1] = scale
-        value = values[:, self.result]
+                made = values[layer.slots]
+                total = made.new_zeros(layer.steps, count).index_add_(0, layer.step, made)
+                totals.append(torch.threshold_(total, 1 / STEEPEST, 1))
+                made /= (scale := total.index_select(0, layer.step))
+            traces.append(_Trace(left, right, scale))
+        log_scale = _joined(totals or [inputs.new_ones(1, count)]).log().sum(0)
+        value = values[self.result]
         positive = value > 1 / STEEPEST
         result = torch.where(positive, value.log() + log_scale, logspace.LOG_TINY)
-        slope = torch.where(positive, 1 / value, (log_scale - logspace.LOG_TINY).exp())
-        return result, slope.clamp_(max=STEEPEST), values, scales
+        return result, (log_scale - result).exp().clamp_(max=STEEPEST), traces
 
-    def _downward(self, slope: Tensor, values: Tensor, scales: list[Tensor | None]) -> Tensor:
-        count, gradient = len(values), torch.zeros_like(values)
-        gradient[:, self.result] = slope
-        for layer, scale in zip(reversed(self.layers), reversed(scales), strict=True):
-            above = gradient[:, layer.slots]
-            if scale is not None:
-                above = (above / scale).clamp_(max=STEEPEST)
-            above = above.gather(1, self.target[layer.terms].expand(count, -1))
-            others = reversed(self._operands(values, layer))
-            for at, other in zip(self.operands[:, layer.terms], others, strict=True):
-                gradient.scatter_add_(1, at.expand(count, -1), other.mul_(above))
-        return gradient[:, : self.inputs]
+    def _downward(self, slope: Tensor, traces: list[_Trace]) -> Tensor:
+        gradient = slope.new_zeros(self.slots, len(slope))
+        gradient[self.result] = slope
+        for layer, trace in zip(reversed(self.layers), reversed(traces), strict=True):
+            if trace.scale is not None:
+                gradient[layer.slots].div_(trace.scale).clamp_(max=STEEPEST)
+            above = gradient.index_select(0, layer.target)
+            gradient.index_add_(0, layer.left, trace.right.mul_(above))
+            gradient.index_add_(0, layer.right, trace.left.mul_(above))
+        return gradient[: self.inputs].T
 
     def _trace_best(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
-        count = len(inputs)
-        values = nn.functional.pad(inputs.log(), (0, self.slots - self.inputs), value=-math.inf)
+        values = nn.functional.pad(inputs.T.log(), (0, 0, 0, len(self.step)), value=-math.inf)
         winners = []
         for layer in self.layers:
-            terms, made = torch.add(*self._operands(values, layer)), values[:, layer.slots]
-            target = self.target[layer.terms].expand(count, -1)
-            made.scatter_reduce_(1, target, terms, "amax")
-            numbers = torch.arange(layer.terms.start, layer.terms.stop, device=terms.device)
-            numbers = numbers * (terms == made.gather(1, target))
+            terms, made = values[layer.left] + values[layer.right], values[layer.slots]
+            target = (layer.target - layer.slots.start)[:, None].expand_as(terms)
+            made.scatter_reduce_(0, target, terms, "amax")
+            numbers = torch.arange(len(terms), device=terms.device)[:, None]
+            numbers = numbers * (terms == values[layer.target])
             first = torch.zeros_like(made, dtype=torch.int64)
-            winners.append(first.scatter_reduce_(1, target, numbers, "amax"))
+            winners.append(first.scatter_reduce_(0, target, numbers, "amax"))
         used = torch.zeros_like(values)
-        used[:, self.result] = 1
+        used[self.result] = 1
         for layer, winner in zip(reversed(self.layers), reversed(winners), strict=True):
-            for operands in self.operands:
-                used.scatter_add_(1, operands[winner], used[:, layer.slots].clone())
-        return values[:, self.result] > -math.inf, used[:, : self.inputs] > 0
+            for operands in (layer.left, layer.right):
+                used.scatter_add_(0, operands[winner], used[layer.slots].clone())
+        return values[self.result] > -math.inf, used[: self.inputs].T > 0
+
+
+def _joined(parts: list[Tensor]) -> Tensor:
+    return parts[0] if len(parts) == 1 else torch.cat(parts)
 
 
 class _Differentiable(torch.autograd.Function):

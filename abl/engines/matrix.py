@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import torch
@@ -9,9 +10,9 @@ from scipy.sparse import csr_array
 from torch import Tensor
 
 from abl import logspace
-from abl.engines.base import Derivations, Effects, Engine, Sums
+from abl.engines.base import Derivations, Effects, Engine, Guide, Sums
 from abl.engines.completions import Completions
-from abl.engines.contraction import Halves, constant, slabs
+from abl.engines.contraction import Gradient, Halves, constant, slabs
 from abl.engines.indicator import IndicatorRows
 from abl.kb.arrays import Bools, Floats, Ints, distinct, distinct_rows, ragged
 from abl.kb.matrices import Matrices
@@ -88,6 +89,31 @@ class MatrixEngine(Engine):
     def abduction(self, log_p: Tensor, weights: Tensor, keys: Tensor, slack: float) -> Sums:
         s, none = self._per_row(weights, slack)
         return self._sums(log_p, keys, s.gather(0, self.case_row), none)
+
+    def guides(self, weights: Tensor, keys: Tensor, slack: float, shares: Tensor) -> list[Guide]:
+        terms = keys[:, :, 0].numel() * max(self.explaining.cost, self.allowing.cost)
+        if terms > CHUNK_TERMS or self.explaining.skipping or self.allowing.skipping:
+            return super().guides(weights, keys, slack, shares)
+        s, none = self._per_row(weights, slack)
+        slab, context, completion = keys.unbind(2)
+        prior = self.log_prior.take(completion).exp()
+        members = self.halves.members.T
+
+        def guide(
+            derived: Gradient, nothing: Gradient, shares: Tensor, log_p: Tensor
+        ) -> tuple[Tensor, Tensor]:
+            halves = self.halves.side_by_side(log_p)
+            mass = torch.addcmul(derived(halves), nothing(halves), shares) * halves
+            strict, lenient = (mass @ members).view(2, *log_p.shape)
+            return strict[0, :, 0].sum(-1), lenient
+
+        steps = zip(
+            self.explaining.gradients(_padded(s.gather(0, self.case_row)), slab, prior),
+            self.allowing.gradients(_padded(none), context, prior),
+            shares[:, :, None, :, None],
+            strict=True,
+        )
+        return [partial(guide, *step) for step in steps]
 
     def likelihood(self, log_p: Tensor, weights: Tensor, keys: Tensor, slack: float) -> Sums:
         return self._sums(log_p, keys, *self._conditional(weights, slack))

@@ -12,6 +12,7 @@ import torch
 from scipy.sparse import csr_array, vstack
 from torch import Tensor
 
+from abl import logspace
 from abl.engines.base import Derivations, Effects, Engine, Sums
 from abl.engines.circuit import CircuitEngine
 from abl.engines.constraints import Constraints
@@ -148,7 +149,7 @@ class SearchEngine(Engine):
         Of a stack of masks and probabilities, the least that is not zero guides the search.
         """
         stack = log_p.detach().cpu().numpy().reshape(math.prod(log_p.shape[:-2]), *log_p.shape[-2:])
-        guide = np.where(np.isfinite(stack), stack, np.inf).min(0)
+        guide = np.where(stack > logspace.LOG_ZERO, stack, np.inf).min(0)
         cells: list[Prior] = [
             self.priors[column] if math.isnan(value) else (np.array([value]), np.ones(1))
             for column, value in enumerate(self.observed[row].tolist())

@@ -24,7 +24,7 @@ from abl.methods.pupils import UNKNOWN, EstimatorPupil, NetworkPupil, Pupil
 from abl.methods.revision import Reviser
 from abl.reasoning import Beliefs
 from abl.training.abduction import Abduction
-from abl.training.course import ROUNDS, Course
+from abl.training.course import MEASUREMENTS, Course
 
 ESTIMATOR_EPOCHS = 6
 ESTIMATOR_IMAGES = 6000
@@ -49,7 +49,7 @@ class Classic(Course):
         random = np.random.default_rng(self._seed(0))
         self.history["rules"] = []
         started, done, total = time.perf_counter(), 0, self.epochs * self.segments
-        every = math.ceil(total / ROUNDS)
+        every = math.ceil(total / MEASUREMENTS)
         for _ in range(self.epochs):
             revised = hopeless = 0
             for chosen in np.array_split(random.permutation(self.training), self.segments):
@@ -87,7 +87,7 @@ class Classic(Course):
     @cached_property
     def epochs(self) -> int:
         if self.by_estimator or self.settings.epochs:
-            return self.settings.epochs or ESTIMATOR_EPOCHS
+            return math.ceil(self.settings.epochs or ESTIMATOR_EPOCHS)
         return max(1, round(self.plan.steps * self.plan.batch_size / len(self.training)))
 
     @cached_property
@@ -184,10 +184,9 @@ class Classic(Course):
 def _expected(loss: AbductionLoss, log_p: Tensor, targets: Targets) -> Tensor:
     """EM's E step. The gradient of the log likelihood is each symbol's posterior."""
     log_p, weights = log_p.clone().requires_grad_(), loss.weights.detach()
-    explained = loss.strictly(loss.engine.likelihood(log_p, weights, targets.keys, 0), targets)
-    mass = torch.where(
-        targets.labelled, explained, loss.engine.allowed(log_p, weights, targets.keys)
-    )
+    mass = loss.strictly(loss.engine.likelihood(log_p, weights, targets.keys, 0), targets)
+    if targets.labelled is not None:
+        mass = mass.where(targets.labelled, loss.engine.allowed(log_p, weights, targets.keys))
     (posterior,) = torch.autograd.grad(mass.sum(), log_p)
     drawn = (posterior / torch.empty_like(posterior).exponential_()).argmax(-1)
     return torch.where(mass[:, None] > loss.floor, drawn, UNKNOWN)

@@ -1,12 +1,14 @@
 """Perception and rule weights, learned together."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from abl import logspace
 from abl.data.examples import Examples
+from abl.engines.base import Guide
 from abl.engines.contraction import constant
 from abl.kb.arrays import Ints
 from abl.loss import AbductionLoss, Targets
@@ -55,6 +57,14 @@ class Cells(nn.Module):
         return torch.cat(parts)
 
 
+class Lesson(NamedTuple):
+    examples: Tensor
+    guide: Guide | None
+    """Without one, the loss is taken as it is written."""
+    weighing: bool
+    """Whether the rules' weights move too."""
+
+
 class Abduction(Learner):
     """With `balanced`, a penalty keeps every value of a symbol in use."""
 
@@ -63,7 +73,6 @@ class Abduction(Learner):
     ) -> None:
         super().__init__()
         self.perception, self.loss, self.cells, self.targets = perception, loss, cells, targets
-        self.partly_labelled = not bool(targets.labelled.all())
         self.balanced = False
         pooling = torch.zeros(len(perception.groups), len(cells.uniform), dtype=torch.float64)
         for number, group in enumerate(perception.groups):
@@ -71,17 +80,39 @@ class Abduction(Learner):
         self.pooling = constant(pooling, torch.float64)
         self.uniform = constant(pooling @ cells.uniform.cpu().exp(), torch.float64)
 
-    def forward(self, images: Tensor, examples: Tensor) -> Tensor:
+    def lessons(self, batches: Tensor) -> list[Lesson]:
+        if self.loss.objective == "paper":
+            return [Lesson(examples, None, True) for examples in batches]
+        guides = self.loss.guides(self.targets.take(batches.flatten()), len(batches))
+        steps = zip(batches, guides, strict=True)
+        return [Lesson(examples, guide, guide is guides[-1]) for examples, guide in steps]
+
+    def forward(self, images: Tensor, lesson: Lesson) -> Tensor:
         log_p = self.perception(images).log_softmax(-1, dtype=torch.float64)
-        known = self.cells.fill(log_p, examples, taught=True)
-        targets = self.targets.take(examples)
-        losses = self.loss.per_example(known, targets, self.partly_labelled, self.weighing)
+        known = self.cells.fill(log_p, lesson.examples, taught=True)
+        loss = self._by_rules(known, lesson)
         if not self.cells.plain:
-            losses = losses + self.cells.supervision(log_p, examples)
+            loss = loss + self.cells.supervision(log_p, lesson.examples).mean()
         if not self.balanced:
-            return losses.mean()
+            return loss
         usage: Tensor = self.pooling @ log_p.exp().mean(0)
-        return losses.mean() - (self.uniform * (usage + 1e-6).log()).sum()
+        return loss - (self.uniform * (usage + 1e-6).log()).sum()
+
+    def _by_rules(self, log_p: Tensor, lesson: Lesson) -> Tensor:
+        """It has the gradients of the mean of `AbductionLoss.per_example`."""
+        loss, (examples, guide, weighing) = self.loss, lesson
+        if guide is None:
+            return loss.per_example(log_p, self.targets.take(examples)).mean()
+        log_p = logspace.finite(log_p)
+        weighted = loss.abduced(log_p, guide) * log_p
+        if not weighing and self.targets.labelled is None:
+            return weighted.sum() * (-1 / len(examples))
+        each, targets = -weighted.sum((1, 2)), self.targets.take(examples)
+        if weighing:
+            each = each + loss.equation_4(log_p.detach(), loss.weights, loss.leak, targets)
+        if targets.labelled is not None:
+            each = torch.where(targets.labelled, each, loss.unlabelled(log_p, targets))
+        return each.mean()
 
     def parameter_groups(self, rate: float) -> list[dict[str, Any]]:
         network = [p for p in self.perception.parameters() if p.requires_grad]

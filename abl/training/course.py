@@ -36,9 +36,8 @@ from abl.training.trainer import Learner, Plan, Trainer
 BATCH_IMAGES = 128
 EPOCHS = 12
 LEAST_STEPS, MOST_STEPS, RACE_STEPS = 1000, 20_000, 200
-WEIGH_EVERY = 8
-ROUNDS = 20
-"""How often a run is measured on validation examples."""
+MEASUREMENTS = 20
+"""How often a run is measured on validation examples, unless that would slow a short one."""
 WATCHED_IMAGES = 3000
 
 Point = dict[str, Any]
@@ -110,9 +109,8 @@ class Course:
 
         useful = self.training
         if not self.rules.defining("inconsistent/0"):  # Then no label means nothing to learn.
-            useful = useful[(self._taught | self.targets.labelled.cpu().numpy())[useful]]
-        plan = replace(self.plan, weigh_every=WEIGH_EVERY)
-        trainer = self._trainer(learner, useful, plan, 0, team, jitter=True)
+            useful = useful[self._taught[useful] | np.isin(useful, self.examples.labelled)]
+        trainer = self._trainer(learner, useful, self.plan, 0, team, jitter=True)
         self._run("rules", "Training with the rules", trainer, measure, saved)
         return learner
 
@@ -147,7 +145,7 @@ class Course:
 
     def _race(self) -> Abduction:
         judge, targets = self.new_loss(), self._targets(self.watched)
-        plan = Plan(self._race_steps, self.plan.batch_size, self.plan.learning_rate, decay=0.1)
+        plan = replace(self.plan, steps=self._race_steps, decay=0.1, round=1)
 
         chosen = self.training
         if len(taught := chosen[self._taught[chosen]]):  # They must be seen before names settle.
@@ -219,10 +217,11 @@ class Course:
             trainer.restore(saved[0])
             self.history.update(saved[1])
         points, plan = self.history.setdefault(stage, []), trainer.plan
+        stretch = max(plan.steps / MEASUREMENTS, 8 * len(self.watched) / plan.batch_size)
         self.progress(title, trainer.done, plan.steps, "")
         while (before := trainer.done) < plan.steps:
             started = time.perf_counter()
-            loss = trainer.run(math.ceil(plan.steps / ROUNDS))
+            loss = trainer.run(plan.round * math.ceil(stretch / plan.round))
             seconds = time.perf_counter() - started
             points.append(
                 {

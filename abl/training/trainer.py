@@ -1,7 +1,8 @@
-"""The training loop. On a GPU, the whole step replays as one CUDA graph."""
+"""The training loop. It goes in rounds of a few steps. On a GPU, a round is one CUDA graph."""
 
 import math
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,16 +19,21 @@ from abl.training.replay import Replay
 from abl.training.team import SOLO, Team
 
 WEIGHT_DECAY = 0.05
+SPARE_BYTES = 31 << 20
+"""Once a block this large has been freed, glibc keeps a step's memory for the next one. Fetching
+it from the system again can take a quarter of the step."""
 
 
 class Learner(nn.Module):
     """A network and its loss."""
 
-    weighing = True
-    """Whether this step is to move the rules' weights too."""
+    def lessons(self, batches: Tensor) -> Sequence[Any]:
+        """What each step of a round needs besides images. By default, it is the positions of its
+        examples, which `batches` gives as [step, example]."""
+        return batches.unbind()
 
-    def forward(self, images: Tensor, examples: Tensor) -> Tensor:
-        """The mean loss on the examples at these positions, given their images."""
+    def forward(self, images: Tensor, lesson: Any) -> Tensor:
+        """The mean loss."""
         raise NotImplementedError
 
     def parameter_groups(self, rate: float) -> list[dict[str, Any]]:
@@ -41,8 +47,8 @@ class Plan:
     learning_rate: float
     decay: float = 0.7
     """The last share of the steps, over which the learning rate falls to nothing."""
-    weigh_every: int = 1
-    """Weights settle long before a network does, so they need not move at every step."""
+    round: int = 16
+    """Rule weights settle long before a network does, so they move once in this many steps."""
 
     def pace(self) -> np.ndarray:
         """The share of the full learning rate at each step."""
@@ -69,6 +75,7 @@ class Trainer:
         self.jitter, self.seed = jitter, seed
         self.done = 0
         device = feed.device
+        torch.empty(SPARE_BYTES, dtype=torch.uint8)
         groups = learner.parameter_groups(plan.learning_rate)
         rates = np.outer(plan.pace(), [group["lr"] for group in groups])
         self._schedule = torch.tensor(rates, dtype=torch.float32, device=device)
@@ -77,9 +84,10 @@ class Trainer:
             group["lr"] = self._now[number]
         cuda = device.type == "cuda"
         self.optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True, capturable=cuda)
-        self._batch = torch.zeros(plan.batch_size, dtype=torch.int64, device=device)
         self._part = team.part(plan.batch_size)
-        self._images = None if feed.resident else feed.bytes(self._batch[self._part])
+        self._batches = torch.zeros(plan.round, plan.batch_size, dtype=torch.int64, device=device)
+        self._rates = self._schedule.new_zeros(plan.round, len(groups))
+        self._images = None if feed.resident else self._load(self._batches)
         self._total = torch.zeros((), dtype=torch.float64, device=device)
         self._replica: nn.Module = learner
         if team.size > 1:
@@ -88,24 +96,23 @@ class Trainer:
                 self._replica = DistributedDataParallel(
                     learner, broadcast_buffers=False, find_unused_parameters=True
                 )
-        capture = cuda and team.size == 1
-        self._steps = {weighing: Replay(self._step, capture=capture) for weighing in (False, True)}
+        self._replay = Replay(self._round, capture=cuda and team.size == 1)
 
     def run(self, steps: int) -> float:
-        """Take up to `steps` more steps, and return their mean loss."""
-        batches = self._batches(min(steps, self.plan.steps - self.done))
+        """Take up to `steps` more steps, and return the mean loss at the ends of their rounds."""
+        rounds = self._order(min(steps, self.plan.steps - self.done)).split(self.plan.round)
         torch.manual_seed(int(np.random.SeedSequence([self.seed, self.done]).generate_state(1)[0]))
         self.learner.train()
         self._total.zero_()
-        for batch in batches:
-            self._batch.copy_(batch)
-            self._now.copy_(self._schedule[self.done])
+        for batches in filter(len, rounds):
+            count = len(batches)
+            self._batches[:count] = batches
+            self._rates[:count] = self._schedule[self.done : self.done + count]
             if self._images is not None:
-                self._images.copy_(self.feed.bytes(batch[self._part]))
-            self.done += 1
-            self.learner.weighing = self.done % self.plan.weigh_every == 0
-            self._steps[self.learner.weighing]()
-        return self._total.item() / max(1, len(batches))
+                self._images[:count] = self._load(batches)
+            self._replay() if count == self.plan.round else self._round(count)
+            self.done += count
+        return self._total.item() / len(rounds)
 
     def state(self) -> dict[str, Tensor]:
         """All that `restore` needs to go on exactly from here."""
@@ -128,7 +135,7 @@ class Trainer:
                 )
                 self.optimiser.state[parameter][name] = torch.empty_like(blank).copy_(value)
 
-    def _batches(self, steps: int) -> Tensor:
+    def _order(self, steps: int) -> Tensor:
         """The next stretch of an endless sequence of shuffled epochs."""
         count, size = len(self.examples), self.plan.batch_size
         first, offset = divmod(self.done * size, count)
@@ -137,14 +144,20 @@ class Trainer:
         stretch = np.concatenate(order)[offset : offset + steps * size]
         return torch.from_numpy(stretch.reshape(steps, size)).to(self.feed.device)
 
-    def _step(self) -> None:
-        mine = self._batch[self._part]
-        images = as_floats(self.feed.bytes(mine) if self._images is None else self._images)
-        if self.jitter:  # Drawn for the whole batch, so that the team's size changes nothing.
-            noise = images.new_empty(len(self._batch), images.shape[1], 6).uniform_(-1, 1)
-            images = self.jitter(images, noise[self._part])
-        self.optimiser.zero_grad()
-        loss = self._replica(images, mine)
-        loss.backward()
-        self.optimiser.step()
+    def _load(self, batches: Tensor) -> Tensor:
+        return torch.stack([self.feed.bytes(batch) for batch in batches[:, self._part]])
+
+    def _round(self, steps: int | None = None) -> None:
+        batches = self._batches[:steps, self._part]
+        for step, lesson in enumerate(self.learner.lessons(batches)):
+            images = self.feed.bytes(batches[step]) if self._images is None else self._images[step]
+            images = as_floats(images)
+            if self.jitter:  # Drawn for the whole batch, so that the team's size changes nothing.
+                noise = images.new_empty(self.plan.batch_size, images.shape[1], 6).uniform_(-1, 1)
+                images = self.jitter(images, noise[self._part])
+            self._now.copy_(self._rates[step])
+            self.optimiser.zero_grad()
+            loss = self._replica(images, lesson)
+            loss.backward()
+            self.optimiser.step()
         self._total += loss.detach()
