@@ -7,6 +7,7 @@ import time
 from collections import Counter
 from dataclasses import asdict, replace
 from functools import partial
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -148,28 +149,31 @@ class _Fit:
         loss = learner.loss if learner else self._new_loss()
         log_p = self.eyes.read(perception, self.examples)
 
-        everything = np.arange(len(self.examples))
+        auditor = partial(Auditor, self.rules, loss, self.examples, log_p)
+        labelled, predicting = self.examples.labelled, partial(self._on_validation, log_p=log_p)
         baseline, share, validation = None, 1.0, {}
-        if self.settings.baseline and len(self.validation):
+        if not len(labelled):
+            audit = _unheard(self.rules)
+        elif self.settings.baseline and len(self.validation):
             baseline = self._baseline(self.training)
             held_out = self.examples.take(self.validation)
             by_data = baseline.predict(held_out)
-            by_rules = self._on_validation(self._audit(loss, log_p, self.training), log_p)
+            by_rules = predicting(self._audit(auditor(np.intersect1d(self.training, labelled))))
             validation = {
                 "rules_accuracy": float(by_rules.right(held_out.targets).mean()),
                 "baseline_accuracy": float(by_data.right(held_out.targets).mean()),
             }
             # The final weights have seen the validation examples, so they can only lose trust.
-            audit = self._audit(loss, log_p, everything)
+            audit = self._audit(final := auditor(labelled))
             if loss.flat:
-                predicting = partial(self._on_validation, log_p=log_p)
                 audit = without_stand_ins(audit, predicting, by_data, held_out.targets)
-            judged = (by_rules, self._on_validation(audit, log_p))
+            audit, judged = final.with_strays(audit), (by_rules, predicting(audit))
             share = min(rules_share(each, by_data, held_out.targets) for each in judged)
             if not course and len(self.training) < AMPLE_ROWS:  # The choice costs trees no data.
-                baseline = self._baseline(everything)
+                baseline = self._baseline(np.arange(len(self.examples)))
         else:
-            audit = self._audit(loss, log_p, everything)
+            final = auditor(labelled)
+            audit = final.with_strays(self._audit(final))
         return Model(
             rules=self.rules,
             settings=self.settings,
@@ -193,12 +197,8 @@ class _Fit:
             engine=self.engine,
         ).to(self.eyes.device)
 
-    def _audit(self, loss: AbductionLoss, log_p: Tensor, chosen: Ints) -> Audit:
-        watch = recording(self.history.setdefault("audit", []), self.progress)
-        labelled = np.intersect1d(chosen, self.examples.labelled)
-        if not len(labelled):
-            return _unheard(self.rules)
-        audit = Auditor(self.rules, loss, self.examples, log_p, labelled).audit(watch)
+    def _audit(self, auditor: Auditor) -> Audit:
+        audit = auditor.audit(recording(self.history.setdefault("audit", []), self.progress))
         self.progress("Weighing the rules", 1, 1, "")
         return audit
 
@@ -245,7 +245,13 @@ class _Fit:
 
     def _fingerprint(self) -> str:
         examples, settings = self.examples, asdict(self.settings)
-        described = [self.rules.digest, self.rules.starting_weights, settings, examples.targets]
+        described = [
+            version("safe-abl"),
+            self.rules.digest,
+            self.rules.starting_weights,
+            settings,
+            examples.targets,
+        ]
         digest = hashlib.sha256(json.dumps(described).encode())
         assert examples.images and self.eyes.format
         pixels = examples.images.pixels(self.eyes.format)
@@ -266,4 +272,4 @@ def _unheard(rules: Rules) -> Audit:
         Finding(clause.line, clause.text, clause.weight or 0.0, "undetermined", 0, 0, (0, 1))
         for clause in rules.weighted
     ]
-    return Audit(findings, 0.0, [], [])
+    return Audit(findings, 0.0)

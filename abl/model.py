@@ -1,7 +1,7 @@
 """A trained model: a network, rules with weights and verdicts, and the guard's choice."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +24,7 @@ from abl.predictions import Predictions
 from abl.reasoning import Beliefs, ground
 from abl.runs import Finding, refine
 from abl.settings import Settings
-from abl.widening import widened
+from abl.widening import stands_alone, widened
 
 
 @dataclass(frozen=True)
@@ -65,12 +65,17 @@ class Model:
         if (wide := widened(self, examples)) is not self:
             return wide.predict(examples)
         examples = examples.with_absences(self.rules)
-        return self._guarded(self._by_rules(examples, *self._reading(examples)), examples)
+        engine, log_p = self._reading(examples)
+        predictions = self._guarded(self._by_rules(examples, engine, log_p), examples)
+        return replace(
+            predictions, approximation=engine.approximation if self.rules_share else None
+        )
 
     def evaluate(self, examples: Examples) -> Scores:
         """Score the examples that have a target, and the images whose true reading is given."""
-        if (wide := widened(self, examples)) is not self:
-            return wide.evaluate(examples)
+        if (wide := widened(self, examples, vetted=False)) is not self:
+            scores = wide.evaluate(examples)
+            return scores if stands_alone(self) else replace(scores, accuracy=None)
         examples = examples.with_absences(self.rules)
         engine, log_p = self._reading(examples)
         truth = examples.values[:, self.eyes.perceived]

@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.sparse import csr_array, vstack
@@ -17,6 +17,8 @@ class Predictions:
     vocabulary: Sequence[str]
     matrix: csr_array
     """[example, label in the vocabulary]. Labels of negligible probability may be left out."""
+    approximation: str | None = field(default=None, kw_only=True)
+    """If the probabilities are not exact, a sentence that says why."""
 
     def __len__(self) -> int:
         return int(self.matrix.shape[0])
@@ -43,6 +45,11 @@ class Predictions:
         example, _ = ragged(np.diff(self.matrix.indptr))
         found = self.matrix.data * (self.matrix.indices == wanted[example])
         return np.bincount(example, found, minlength=len(self)).astype(float)
+
+    def log_likelihood(self, labels: Sequence[str | None]) -> Floats:
+        """Bounded, so that no one example outweighs the rest."""
+        bounded: Floats = np.log(self.probability(labels) + 1e-4)
+        return bounded
 
     def right(self, labels: Sequence[str | None]) -> Bools:
         return np.array([ours == given for ours, given in zip(self.labels, labels, strict=True)])

@@ -8,8 +8,12 @@ def summary(scores: Scores, rules_share: float, guarded: bool) -> str:
     ours, theirs = scores.accuracy, scores.baseline_accuracy
     if not guarded:
         return "No baseline was trained, so nothing checked that the rules help."
-    if ours is not None and theirs is None:
-        return "The test examples have images where the baseline saw none, so it was left out."
+    if scores.rules_accuracy is not None and theirs is None:
+        return "The test examples have images where the baseline saw none, so " + (
+            "it was left out."
+            if ours is not None
+            else "only the rules could read them, and those did worse than the data alone."
+        )
     if rules_share == 0:
         return (
             "The rules were set aside: on validation examples they did not beat the data alone, "

@@ -66,7 +66,7 @@ def summary(name: str, outcomes: list[Outcome]) -> str:
 @click.argument("cases", nargs=-1, type=click.Choice(list(CASES)))
 @click.option("--out", type=click.Path(path_type=Path), default="safety.jsonl")
 @click.option("--jobs", default=1)
-@click.option("--first-seed", default=400, help="Seeds under 400 were used in development.")
+@click.option("--first-seed", default=500, help="Seeds under 500 were used in development.")
 @click.option("--seeds", type=int, help="[default: each case's own number]")
 @click.option("--device", default="cpu")
 def main(

@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from abl.cli import options
+from abl.cli.console import errors
 
 
 @click.command()
@@ -30,4 +31,7 @@ def predict(
     options.refuse_to_replace(output, data, *run.iterdir())
     model = load(run, device=device, trust=trust)
     examples = read_table(data, model.rules, grid=grid, need_target=False)
-    options.deliver(model.predict(examples).to_csv(examples.rows, top).encode(), output)
+    predictions = model.predict(examples)
+    options.deliver(predictions.to_csv(examples.rows, top).encode(), output)
+    if predictions.approximation:
+        errors.print(f"The result is approximate. {predictions.approximation}", soft_wrap=True)

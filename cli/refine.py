@@ -42,3 +42,7 @@ def refine_kb(
         f"rules stay{f', in {output}' if output else ''}.",
         soft_wrap=True,
     )
+    if plain and (unsure := sum(f.verdict == "undetermined" for f in opened.findings)):
+        errors.print(
+            f"{unsure} of them are marked as undetermined: read those before you use them."
+        )

@@ -1,12 +1,15 @@
 """The baseline, and the choice between it and the rules."""
 
+import json
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.sparse import csr_array
 from sklearn import ensemble
 from synthetic import SUMS, observed, pairs
 
-from abl import Settings, fit
+from abl import AblError, Settings, fit
 from abl.guard.choice import rules_share
 from abl.guard.trees import Trees
 from abl.predictions import Predictions
@@ -79,5 +82,22 @@ def test_a_stand_in_for_a_missing_rule_is_told_from_a_rule_that_fails_by_chance(
     bits = random.random((2000, 3)) < [0.3, 0.8, 0.1]
     holds = random.random(2000) < 0.8 if by_chance else bits[:, 1]
     examples = observed(bits, np.where(bits[:, 0] & holds | bits[:, 2], "yes", "no").tolist())
-    (finding,) = fit(load(rules + "0.5 :: target(yes) :- f(0, 1)."), examples).findings
+    model = fit(load(rules + "0.5 :: target(yes) :- f(0, 1)."), examples)
+    (finding,), won = model.findings, np.array(examples.targets) == "yes"
+    explained = bits[:, 0] == won if verdict == "keep" else ~won
+    assert model.audit.unexplained == examples.rows[~explained].tolist()
     assert (finding.verdict, finding.weight) == (verdict, pytest.approx(0.8, abs=0.05))
+
+
+def test_rules_that_were_set_aside_do_not_predict_alone_on_longer_inputs(load, tmp_path):
+    rules, short = load(SUMS + "symbol(third, [0, 1, 2]).\n"), pairs(300, label=max)
+    values = np.full((300, 3), np.nan)
+    short = replace(
+        short, values=values, slots=np.pad(short.slots, ((0, 0), (0, 1)), constant_values=-1)
+    )
+    long = replace(short, slots=short.slots[:, [0, 1, 1]])
+    model = fit(rules, short, Settings(epochs=8, batch_size=16, starts=1))
+    with pytest.raises(AblError, match=r"third had no images in training.*worse than the data"):
+        model.predict(long)
+    model.save(tmp_path / "run", long)
+    assert json.loads((tmp_path / "run" / "result.json").read_text())["accuracy"] is None

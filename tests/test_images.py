@@ -1,6 +1,7 @@
 """However an image was saved, the network sees the same thing."""
 
 import itertools
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -59,7 +60,7 @@ def test_every_way_to_save_a_mark_looks_the_same(saved):
         letter((0, 255), (0, 0), "LA"),
         Image.fromarray(np.asarray(letter(20, 200, "L")).astype(np.uint16) * 257),
     )
-    assert variants.format(28) == INK
+    assert variants.format(28) == replace(INK, shades=True)
     assert difference(variants.pixels(INK), expected) < 1
 
     exif = Image.Exif()
@@ -97,6 +98,13 @@ def test_the_hue_of_ink_survives_if_it_varies(saved):
     assert inks.format(28) == ImageFormat(28, 3, ink=True)
     on_the_stroke = inks.pixels(inks.format(28))[:, :, 14, 7]
     assert on_the_stroke.tolist() == [[255, 0, 0], [255, 0, 0], [0, 0, 255], [255, 255, 255]]
+
+
+def test_the_shade_of_ink_survives_if_it_varies(saved):
+    inks = saved(letter(), letter("#808080"), letter("#c0c0c0"))
+    assert inks.pixels(inks.format(28))[:, 0, 14, 7].tolist() == [255, 180, 127]
+    faint = saved(letter("#808080"), letter("#808080"))
+    assert faint.pixels(faint.format(28))[:, 0, 14, 7].tolist() == [255, 255]
 
 
 def test_photographs_are_left_as_they_are(saved):

@@ -89,6 +89,31 @@ def test_one_labelled_image_settles_a_shortcut(load):
         assert model.evaluate(replace(blind, values=naming * 1.0)).symbol_accuracy == 1
 
 
+@pytest.mark.parametrize("interrupted", [False, True])
+def test_augmentation_is_dropped_where_a_small_shift_changes_the_symbol(
+    load, tmp_path, interrupted
+):
+    def ruled(count, seed):
+        examples = pairs(count, seed, reveal=True)
+        images = np.random.default_rng(seed).integers(0, 60, (2 * count, 1, 28, 28), np.uint8)
+        images[np.arange(2 * count), 0, 13 + examples.values.ravel().astype(int), 4:24] = 255
+        return replace(examples, images=ImageArray(images))
+
+    def interrupt(title, done, *_):
+        if title.endswith("unaugmented") and done:
+            raise KeyboardInterrupt
+
+    train = replace(ruled(600, 0), values=np.full((600, 2), np.nan))
+    if interrupted:
+        with pytest.raises(KeyboardInterrupt):
+            fit(load(SUMS), train, QUICK, progress=interrupt, checkpoints=tmp_path)
+    model = fit(load(SUMS), train, QUICK, checkpoints=tmp_path)
+    scores = model.evaluate(ruled(100, 1))
+    assert (scores.rules_accuracy, scores.baseline_accuracy) == (1, 1)
+    assert model.history["rules"][-1]["accuracy"] < 0.9
+    assert "did harm" in model.facts["outcome"]
+
+
 def test_observed_perceived_empty_and_unlabelled_cells_mix(load):
     rules = load(SUMS.replace("Y is A + B", "bonus(C), Y is A + B + C") + "symbol(bonus, [0, 10]).")
     plain, random = pairs(500, reveal=True), np.random.default_rng(1)

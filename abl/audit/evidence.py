@@ -1,6 +1,7 @@
 """Each rule's record on the examples, as the network reads them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -31,9 +32,9 @@ reading at all is then determined."""
 class Audit:
     findings: list[Finding]
     leak: float
-    unexplained: list[int]
+    unexplained: list[int] = field(default_factory=list)
     """The rows that no kept rule explains."""
-    impossible: list[int]
+    impossible: list[int] = field(default_factory=list)
     """Those among them that the trusted rules do not allow at all."""
 
 
@@ -56,7 +57,7 @@ class Auditor:
     def audit(self, watch: Watch) -> Audit:
         """Under the paper's objective, the weights stay as training left them."""
         loss, count = self.loss, len(self.rules.weighted)
-        if not (possible := self._allowed(np.zeros(count, bool)) > loss.floor).any():
+        if not (self._allowed > loss.floor).any():
             raise nothing_allowed(self.rules, "for every example")
         loss.equation_3()
         if loss.objective == "safe":
@@ -78,12 +79,18 @@ class Auditor:
         kept = determined & (weights >= THRESHOLD)
         # Among alternatives, a covered rule could matter only where no example has tried it.
         sway = weights * (kept & ~covered if flat else determined)
-        rows = self.examples.rows[self.order]
-        return Audit(
-            self._findings(weights, sway, determined, overall, (fired - held).tocsc()),
-            loss.leak.item(),
-            sorted(rows[~possible | (self._explained(kept) < UNLIKELY)].tolist()),
-            sorted(rows[~possible].tolist()),
+        findings = self._findings(weights, sway, determined, overall, (fired - held).tocsc())
+        return Audit(findings, loss.leak.item())
+
+    def with_strays(self, audit: Audit) -> Audit:
+        """`audit`, with the rows that its kept rules leave unexplained."""
+        kept = np.array([finding.verdict == "keep" for finding in audit.findings], bool)
+        rows, impossible = self.examples.rows[self.order], self._allowed <= self.loss.floor
+        unexplained = impossible | (self._explained(kept) < UNLIKELY)
+        return replace(
+            audit,
+            unexplained=sorted(rows[unexplained].tolist()),
+            impossible=sorted(rows[impossible].tolist()),
         )
 
     def _findings(
@@ -154,9 +161,11 @@ class Auditor:
         loss = self.loss
         return _joined([loss.fallback(loss.leak, t) * (1 - t.default) for _, t in self.batches])
 
-    def _allowed(self, on: Bools) -> Floats:
-        engine, switches = self.loss.engine, self.log_p.new_tensor(on)
-        return _joined([engine.allowed(log_p, switches, t.keys) for log_p, t in self.batches])
+    @cached_property
+    def _allowed(self) -> Floats:
+        """By the trusted rules alone."""
+        engine, off = self.loss.engine, torch.zeros_like(self.loss.weights)
+        return _joined([engine.allowed(log_p, off, t.keys) for log_p, t in self.batches])
 
     def _explained(self, on: Bools) -> Floats:
         loss, switches = self.loss, self.log_p.new_tensor(on)
@@ -164,7 +173,7 @@ class Auditor:
             loss.strictly(loss.engine.abduction(log_p, switches, targets.keys, 0), targets)
             for log_p, targets in self.batches
         ]
-        explained: Floats = np.exp(_joined(masses) - self._allowed(np.zeros_like(on)))
+        explained: Floats = np.exp(_joined(masses) - self._allowed)
         return explained
 
 

@@ -22,6 +22,8 @@ class ImageFormat:
     channels: int
     ink: bool = False
     """Whether these are marks on a plain background, which are then made light on dark."""
+    shades: bool = False
+    """Whether it may matter how faint the ink is."""
 
 
 class Images(Protocol):

@@ -68,7 +68,9 @@ class ImageFiles:
             marks = ink.are_marks(pages)
             colour = ink.have_hues(pages) if marks else any(map(_has_colour, pages))
             largest = max(SMALLEST, *(side for _, side in sample))
-            self._formats[size] = ImageFormat(min(size, largest), 3 if colour else 1, marks)
+            self._formats[size] = ImageFormat(
+                min(size, largest), 3 if colour else 1, marks, marks and ink.have_shades(pages)
+            )
         return self._formats[size]
 
     def pixels(self, format: ImageFormat) -> Pixels:
@@ -116,7 +118,7 @@ def _prepare(file: ImageFile, format: ImageFormat) -> Pixels:
         marks = _page(file, image).marks
         marks = marks.max(2, keepdims=True) if format.channels == 1 else marks
         squares = [ink.centred(marks[y0:y1, x0:x1], format.size) for x0, y0, x1, y1 in boxes]
-        return ink.stretched(np.stack(squares)).round().astype(np.uint8)
+        return ink.stretched(np.stack(squares), partly=format.shades).round().astype(np.uint8)
     image = image.convert("L") if format.channels == 1 else image
     parts = [np.atleast_3d(np.array(image.crop(box).resize((format.size,) * 2))) for box in boxes]
     return np.stack(parts).transpose(0, 3, 1, 2)

@@ -96,6 +96,12 @@ def have_hues(pages: Sequence[Page]) -> bool:
     return any(np.mean(np.abs(hue - usual).max(1) > 0.25) > 0.1 for hue in hues)
 
 
+def have_shades(pages: Sequence[Page]) -> bool:
+    """Whether some pictures' ink is clearly fainter than that of others."""
+    faintest, darkest = np.quantile([p.contrast for p in pages if p.strokes.any()], [0.02, 0.98])
+    return bool(faintest < 0.8 * darkest)
+
+
 def centred(marks: Floats, size: int) -> Floats:
     """[channel, row, column]: padded to a square in which the ink stays clear of the edge."""
     height, width, channels = marks.shape
@@ -111,8 +117,10 @@ def centred(marks: Floats, size: int) -> Floats:
     return np.array([Image.fromarray(plane).resize((size, size), bilinear) for plane in square])
 
 
-def stretched(marks: Floats) -> Floats:
-    return marks * (255 / max(FAINT, float(marks.max())))
+def stretched(marks: Floats, *, partly: bool) -> Floats:
+    """To full contrast, or `partly`, so that faint ink is legible and yet stays fainter."""
+    gain = 255 / max(FAINT, float(marks.max()))
+    return marks * (np.sqrt(gain) if partly else gain)
 
 
 def _middle(values: Floats) -> Floats:

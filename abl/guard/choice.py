@@ -25,7 +25,7 @@ def rules_share(rules: Predictions, baseline: Predictions, labels: Sequence[str 
     """
     blends = {share: blend(rules, baseline, share) for share in (*SHARES, 0.0)}
     right = {share: blended.right(labels) for share, blended in blends.items()}
-    fit = {share: np.log(blended.probability(labels) + 1e-4) for share, blended in blends.items()}
+    fit = {share: blended.log_likelihood(labels) for share, blended in blends.items()}
 
     def qualifies(share: float) -> bool:
         wins, losses = (right[share] > right[0]).sum(), (right[share] < right[0]).sum()

@@ -24,7 +24,8 @@ from abl.methods.pupils import UNKNOWN, EstimatorPupil, NetworkPupil, Pupil
 from abl.methods.revision import Reviser
 from abl.reasoning import Beliefs
 from abl.training.abduction import Abduction
-from abl.training.course import MEASUREMENTS, Course
+from abl.training.course import Course
+from abl.training.stage import MEASUREMENTS
 
 ESTIMATOR_EPOCHS = 6
 ESTIMATOR_IMAGES = 6000

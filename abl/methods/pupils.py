@@ -10,8 +10,9 @@ from torch import Tensor, nn
 
 from abl.kb.arrays import Ints
 from abl.methods.estimators import Estimator
-from abl.perception import Jitter, Perception
+from abl.perception import Perception
 from abl.training.feed import Feed, as_floats
+from abl.training.jitter import Jitter
 from abl.training.trainer import Learner, Plan, Trainer
 
 UNKNOWN = -1

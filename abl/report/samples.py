@@ -12,6 +12,7 @@ from abl.data.examples import Examples, Pixels
 from abl.explanation import Explanation
 from abl.kb.values import spelled
 from abl.model import Model
+from abl.widening import widened
 
 SAMPLES, MISTAKES = 8, 4
 SEARCHED_IMAGES = 8000
@@ -51,6 +52,7 @@ class Sample:
 
 def samples(model: Model, test: Examples, accuracy: float | None) -> list[Sample]:
     """Mistakes come first."""
+    model = widened(model, test, vetted=False)
     order = np.random.default_rng(0).permutation(len(test))
     wrong = order[:0]
     if accuracy is not None and accuracy < 1:

@@ -81,7 +81,9 @@ class TextModel(Model):
         return cls(**{**vars(model), "eyes": replace(model.eyes, device=where)}, readers=readers)
 
     def predict(self, examples: Examples) -> LabelSets:
-        return self._predict(self._study(examples), self._chosen)
+        predictions = self._predict(study := self._study(examples), self._chosen)
+        inexact = study.reasoner.engine.approximation if self.rules_share else None
+        return replace(predictions, approximation=inexact)
 
     def evaluate(self, examples: Examples) -> LabelScores:
         if not len(examples.labelled):

@@ -59,7 +59,8 @@ class Reasoner:
         """The rules are judged on given labels alone, never on a network's guesses."""
         log_p = _log_p(self.labels.matrix(self.examples.targets) * 1.0)
         loss = AbductionLoss(self.rules, engine=self.engine)
-        audit = Auditor(self.rules, loss, self.examples, log_p, chosen).audit(watch)
+        auditor = Auditor(self.rules, loss, self.examples, log_p, chosen)
+        audit = auditor.with_strays(auditor.audit(watch))
         return Audit(audit.findings, 0.0, [], audit.impossible)
 
     def _mass(self, log_p: Tensor, weights: Tensor, rows: Ints) -> Tensor:

@@ -5,10 +5,10 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import torch
+from scipy.sparse import csr_array
 from scipy.special import entr
 from torch import Tensor
 
@@ -17,11 +17,11 @@ from abl.eyes import Eyes
 from abl.guard.baseline import end_to_end
 from abl.guard.features import class_numbers, features
 from abl.guard.network import EndToEnd
-from abl.kb.arrays import Bools, Ints
+from abl.kb.arrays import Bools, Floats, Ints
 from abl.kb.rules import Rules
 from abl.loss import AbductionLoss, Targets
 from abl.networks import Architecture
-from abl.perception import Jitter, Perception
+from abl.perception import Perception
 from abl.predictions import Predictions
 from abl.progress import Progress
 from abl.reasoning import Beliefs
@@ -29,18 +29,16 @@ from abl.settings import Settings
 from abl.training.abduction import Abduction, Cells
 from abl.training.checkpoint import Checkpoints
 from abl.training.feed import Feed
+from abl.training.jitter import Jitter
 from abl.training.race import Race
-from abl.training.team import SOLO, Team
+from abl.training.stage import History, Point, Stage
+from abl.training.team import Team
 from abl.training.trainer import Learner, Plan, Trainer
 
 BATCH_IMAGES = 128
 EPOCHS = 12
 LEAST_STEPS, MOST_STEPS, RACE_STEPS = 1000, 20_000, 200
-MEASUREMENTS = 20
-"""How often a run is measured on validation examples, unless that would slow a short one."""
 WATCHED_IMAGES = 3000
-
-Point = dict[str, Any]
 
 
 @dataclass
@@ -55,7 +53,7 @@ class Course:
     validation: Ints
     checkpoints: Checkpoints
     progress: Progress
-    history: dict[str, list[Point]] = field(default_factory=dict)
+    history: History = field(default_factory=dict)
     outcome: str | None = None
     """How training ended, if that needs saying."""
 
@@ -90,16 +88,12 @@ class Course:
         return Plan(steps, size, settings.learning_rate or self.architecture.learning_rate)
 
     def with_rules(self) -> Abduction:
-        team, started = Team.current(), time.perf_counter()
-        saved, learner = team.once(lambda: self.checkpoints.load("rules")), self._enter(0)
-        if not saved:
-            learner.load_state_dict(team.once(lambda: _on_cpu(self._race().state_dict())))
-        self.history["race"] = [{"seconds": time.perf_counter() - started}]
-        targets = self._targets(self.watched)
+        learner, targets = self._enter(0), self._targets(self.watched)
+        loss = learner.loss
 
         def measure() -> Point:
-            loss, log_p = learner.loss, self._read(learner)
             loss.equation_3()
+            log_p = self._read(learner)
             beliefs = Beliefs(loss.weights.tolist(), 0.0, loss.counts, self.rules.default)
             return {
                 "accuracy": self._accuracy(beliefs.predict(loss.engine, log_p, self.watched)),
@@ -107,11 +101,25 @@ class Course:
                 "explanations": loss.explanation_counts(log_p, targets).mean().item(),
             }
 
+        @torch.no_grad()
+        def losses() -> Floats:
+            loss.equation_3()
+            return (
+                loss.equation_4(self._read(learner), loss.weights, loss.leak, targets).cpu().numpy()
+            )
+
         useful = self.training
         if not self.rules.defining("inconsistent/0"):  # Then no label means nothing to learn.
             useful = useful[self._taught[useful] | np.isin(useful, self.examples.labelled)]
-        trainer = self._trainer(learner, useful, self.plan, 0, team, jitter=True)
-        self._run("rules", "Training with the rules", trainer, measure, saved)
+        stage = self._stage("rules", "Training with the rules", learner, useful, measure, losses)
+        started = time.perf_counter()
+        if not (saved := stage.saved()):
+            learner.load_state_dict(Team.current().once(lambda: _on_cpu(self._race().state_dict())))
+        self.history["race"] = [{"seconds": time.perf_counter() - started}]
+        if stage.run(saved):
+            self.outcome = (
+                "Small turns and shifts of the images did harm, so training dropped them."
+            )
         return learner
 
     def data_alone(self, classes: list[str]) -> EndToEnd:
@@ -123,15 +131,19 @@ class Course:
         learner.standardise(table[self.training])
         learner.attend(table, self.examples.slots[:, self.eyes.perceived], numbers)
 
-        def measure() -> Point:
-            likeliest = learner.probabilities(self.feed, self.watched).argmax(1)
-            return {"accuracy": float((likeliest == numbers[self.watched]).mean())}
+        def predictions() -> Predictions:
+            return Predictions(classes, csr_array(learner.probabilities(self.feed, self.watched)))
 
+        stage = self._stage(
+            "baseline",
+            "Training on the data alone",
+            learner,
+            self.training[numbers[self.training] >= 0],
+            lambda: {"accuracy": self._accuracy(predictions())},
+            lambda: -predictions().log_likelihood(self._watched_labels),
+        )
         plan = replace(self.plan, steps=self.plan.steps + self._race_steps)
-        known = self.training[numbers[self.training] >= 0]
-        trainer = self._trainer(learner, known, plan, 0, Team.current(), jitter=True)
-        saved = Team.current().once(lambda: self.checkpoints.load("baseline"))
-        self._run("baseline", "Training on the data alone", trainer, measure, saved)
+        replace(stage, plan=plan).run(stage.saved())
         return learner
 
     @cached_property
@@ -153,7 +165,7 @@ class Course:
 
         def train(learner: Abduction, number: int) -> None:
             self.progress("Racing starts", number, max(number + 1, self.settings.starts), "")
-            self._trainer(learner, chosen, plan, number + 1, jitter=False).run(plan.steps)
+            Trainer(learner, self.feed, chosen, plan, None, self._seed(number + 1)).run(plan.steps)
 
         @torch.no_grad()
         def held_out_loss(log_p: Tensor, weights: Tensor) -> float:
@@ -187,56 +199,40 @@ class Course:
         return Jitter(self.eyes.format.size, self.eyes.format.ink).to(self.eyes.device)
 
     def _accuracy(self, predictions: Predictions) -> float:
-        return float(predictions.right([self.examples.targets[i] for i in self.watched]).mean())
+        return float(predictions.right(self._watched_labels).mean())
+
+    @property
+    def _watched_labels(self) -> list[str | None]:
+        return [self.examples.targets[index] for index in self.watched]
 
     def _seed(self, number: int) -> int:
         return self.settings.seed * 1000 + number
 
-    def _trainer(
+    def _stage(
         self,
+        name: str,
+        title: str,
         learner: Learner,
         chosen: Ints,
-        plan: Plan,
-        number: int,
-        team: Team = SOLO,
-        *,
-        jitter: bool,
-    ) -> Trainer:
-        moves = self._jitter() if jitter else None
-        return Trainer(learner, self.feed, chosen, plan, moves, self._seed(number), team)
-
-    def _run(
-        self,
-        stage: str,
-        title: str,
-        trainer: Trainer,
         measure: Callable[[], Point],
-        saved: tuple[dict[str, Tensor], Any] | None,
-    ) -> None:
-        if saved:
-            trainer.restore(saved[0])
-            self.history.update(saved[1])
-        points, plan = self.history.setdefault(stage, []), trainer.plan
-        stretch = max(plan.steps / MEASUREMENTS, 8 * len(self.watched) / plan.batch_size)
-        self.progress(title, trainer.done, plan.steps, "")
-        while (before := trainer.done) < plan.steps:
-            started = time.perf_counter()
-            loss = trainer.run(plan.round * math.ceil(stretch / plan.round))
-            seconds = time.perf_counter() - started
-            points.append(
-                {
-                    "step": trainer.done,
-                    "epoch": trainer.done * plan.batch_size / len(trainer.examples),
-                    "seconds": seconds + (points[-1]["seconds"] if points else 0),
-                    "step_seconds": seconds / (trainer.done - before),
-                    "loss": loss,
-                    **measure(),
-                }
-            )
-            last = trainer.done == plan.steps
-            self.checkpoints.save(stage, trainer.state(), self.history, last=last)
-            note = f"validation accuracy {points[-1]['accuracy']:.1%}"
-            self.progress(title, trainer.done, plan.steps, note)
+        losses: Callable[[], Floats],
+    ) -> Stage:
+        return Stage(
+            name=name,
+            title=title,
+            learner=learner,
+            feed=self.feed,
+            examples=chosen,
+            plan=self.plan,
+            jitter=self._jitter(),
+            seed=self._seed(0),
+            measure=measure,
+            losses=losses,
+            watched=len(self.watched),
+            history=self.history,
+            checkpoints=self.checkpoints,
+            progress=self.progress,
+        )
 
 
 def _on_cpu(state: dict[str, Tensor]) -> dict[str, Tensor]:

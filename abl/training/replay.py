@@ -1,9 +1,12 @@
 """A step that runs eagerly a few times and from then on as one CUDA graph."""
 
 import gc
+import pickle
+import random
 import warnings
 from collections.abc import Callable
 
+import numpy as np
 import torch
 
 WARM_UP_STEPS = 3
@@ -13,7 +16,8 @@ WARM_UP_STEPS = 3
 class Replay:
     """`step` must read and write the same tensors every time.
 
-    A step that waits for the GPU, say to branch on a value, cannot be captured and stays eager.
+    It stays eager if it waits for the GPU, say to branch on a value; if it draws random numbers
+    on the host, which a graph would freeze; or if CUDA refuses to capture it.
     """
 
     def __init__(self, step: Callable[[], None], *, capture: bool) -> None:
@@ -21,23 +25,30 @@ class Replay:
         self.graph: torch.cuda.CUDAGraph | None = None
 
     def __call__(self) -> None:
-        if not self._capture:
-            self._step()
-        elif self._rehearsals < WARM_UP_STEPS:
-            # The first may wait while it sets things up.
-            self._capture = not self._rehearse() or self._rehearsals == 0
+        if self._capture and self._rehearsals == WARM_UP_STEPS:
+            self.graph, self._capture = self._captured(), False
+        if self.graph:
+            self.graph.replay()
+        elif self._capture:
+            before = _host_dice()
+            fit = not self._rehearse() and _host_dice() == before
+            self._capture = fit or self._rehearsals == 0  # The first may be setting things up.
             self._rehearsals += 1
         else:
-            if self.graph is None:
-                self.graph = self._captured()
-            self.graph.replay()
+            self._step()
 
-    def _captured(self) -> torch.cuda.CUDAGraph:
+    def _captured(self) -> torch.cuda.CUDAGraph | None:
         graph, collecting = torch.cuda.CUDAGraph(), gc.isenabled()
         gc.disable()  # Collecting an earlier graph in the middle of a capture would spoil it.
         try:
-            with torch.cuda.graph(graph):
+            # A capture that fails does not give back the stream that it found.
+            with torch.cuda.stream(torch.cuda.current_stream()), torch.cuda.graph(graph):
                 self._step()
+        except RuntimeError:
+            # Nothing has run. A fault of the step's own will come again, eagerly.
+            with torch.cuda.graph(torch.cuda.CUDAGraph()):
+                torch.rand(1, device="cuda")  # A capture that ends well frees the generator.
+            return None
         finally:
             if collecting:
                 gc.enable()
@@ -55,3 +66,7 @@ class Replay:
                 torch.cuda.set_sync_debug_mode("default")
         main.wait_stream(side)
         return any("called a synchronizing" in str(warning.message) for warning in seen)
+
+
+def _host_dice() -> bytes:
+    return pickle.dumps([random.getstate(), np.random.get_state(), torch.get_rng_state().numpy()])
