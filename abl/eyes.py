@@ -25,7 +25,7 @@ class Eyes:
     def feed(self, examples: Examples) -> Feed:
         assert self.format
         blank = np.zeros((1, self.format.channels, self.format.size, self.format.size), np.uint8)
-        pixels = examples.images.pixels(self.format) if examples.images else blank
+        pixels = examples.images.pixels(self.format, examples.slots) if examples.images else blank
         return Feed(pixels, examples.slots[:, self.perceived], self.device)
 
     def cells(self, examples: Examples) -> Cells:

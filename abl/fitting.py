@@ -125,9 +125,9 @@ class _Fit:
         self.eyes = Eyes(perceived, domain_sizes(rules, perceived), None, torch.device("cpu"))
         if perceived and examples.images:
             network = network or architecture(settings.model)
-            self.eyes = replace(
-                self.eyes, format=examples.images.format(network.size), device=device
-            )
+            format = examples.images.format(network.size)
+            examples.images.pixels(format)  # A broken file among held-out rows must not wait.
+            self.eyes = replace(self.eyes, format=format, device=device)
             self.course = (Course if settings.method == "safe" else Classic)(
                 rules=rules,
                 examples=examples,

@@ -26,7 +26,12 @@ class Predictions:
     @property
     def labels(self) -> list[str]:
         """The likeliest label of each example."""
-        return [top[0][0] if top else "" for top in self.top(1)]
+        chances, (example, _) = self.matrix.data, ragged(np.diff(self.matrix.indptr))
+        most, best = np.zeros(len(self)), np.full(len(self), len(chances))
+        np.maximum.at(most, example, chances)
+        np.minimum.at(best, example[top := chances == most[example]], np.flatnonzero(top))
+        names = [*self.vocabulary, ""]
+        return [names[label] for label in np.append(self.matrix.indices, -1)[best].tolist()]
 
     def top(self, count: int) -> list[list[tuple[str, float]]]:
         """For each example, its likeliest labels with their probabilities."""

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import Literal
 
 from abl.kb.rules import Rules, Span
-from abl.kb.values import is_phrase
 
 Verdict = Literal["keep", "drop", "undetermined"]
 
@@ -88,7 +87,7 @@ def _undefined(rules: Rules, rulings: Sequence[Ruling], plain: bool) -> list[str
     names = [name for name, numbers in rules.predicates.items() if dropped.issuperset(numbers)]
     if plain:
         names = [symbol.predicate for symbol in rules.symbols] + names
-        names += ["mentions/1"] * any(map(is_phrase, rules.symbols))
+        names += ["mentions/1"] * any(symbol.is_phrase for symbol in rules.symbols)
         names += [name for name in ("target/1", "inconsistent/0") if name not in rules.predicates]
     return [name if name[0].isalpha() else f"({name})" for name in dict.fromkeys(names)]
 

@@ -8,6 +8,7 @@ import threading
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -31,6 +32,11 @@ class Symbol:
     numeric: bool
     network: str | None
     """Symbols share a network when this and their values are the same."""
+
+    @cached_property
+    def is_phrase(self) -> bool:
+        """Whether this is one of the symbols that mentions/1 reads."""
+        return self.values == ("false", "true") and self.name.startswith("mentions(")
 
     @property
     def absent(self) -> int | None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from numbers import Integral, Real
 
-from abl.kb.rules import Rules, Symbol
+from abl.kb.rules import Rules
 
 
 def label_text(label: object) -> str:
@@ -21,18 +21,13 @@ def label_text(label: object) -> str:
     return str(label)
 
 
-def is_phrase(symbol: Symbol) -> bool:
-    """Whether this is one of the symbols that mentions/1 reads."""
-    return symbol.values == ("false", "true") and symbol.name.startswith("mentions(")
-
-
 def spelled(rules: Rules, values: Iterable[float]) -> dict[str, str]:
     """Symbols by name, from their positions in their domains or their numbers. NaN is left out,
     and so is a phrase that is not mentioned."""
     return {
         symbol.name: symbol.values[int(value)] if symbol.values else label_text(value)
         for symbol, value in zip(rules.symbols, values, strict=True)
-        if not (math.isnan(value) or (value == 0 and is_phrase(symbol)))
+        if (value or not symbol.is_phrase) and not math.isnan(value)
     }
 
 

@@ -150,6 +150,14 @@ def test_large_sets_are_mapped_from_disk(saved, tmp_path, monkeypatch):
     assert not any((tmp_path / "cache").iterdir())
 
 
+def test_only_the_files_that_are_asked_for_are_decoded(saved):
+    pictures = [photograph(seed) for seed in range(3)]
+    files, format = saved(*pictures, grid=(1, 2)), ImageFormat(28, 3)
+    some = files.pixels(format, np.array([[3, -1]]))
+    assert some.any((1, 2, 3)).tolist() == [False, False, True, True, False, False]
+    assert_array_equal(files.pixels(format), saved(*pictures, grid=(1, 2)).pixels(format))
+
+
 def test_a_file_cut_short(tmp_path):
     photograph(0).save(path := tmp_path / "a.png")
     path.write_bytes(path.read_bytes()[:200])

@@ -132,7 +132,7 @@ class Auditor:
         return CounterExample(
             row=int(self.examples.rows[index]),
             target=self.examples.targets[index] or "",
-            symbols=spelled(self.rules, values),
+            symbols=spelled(self.rules, values.tolist()),
             probability=round(float(probability), 4),
         )
 

@@ -32,8 +32,9 @@ class Images(Protocol):
     def format(self, size: int) -> ImageFormat:
         """The format that suits them, for a network that reads squares of this size."""
 
-    def pixels(self, format: ImageFormat) -> Pixels:
-        """[image, channel, row, column]. It may be mapped from disk. It is computed once."""
+    def pixels(self, format: ImageFormat, slots: Ints | None = None) -> Pixels:
+        """[image, channel, row, column], perhaps mapped from disk. Each image is computed once.
+        Given `slots`, the others may be left blank."""
 
 
 @dataclass(frozen=True)

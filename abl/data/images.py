@@ -13,6 +13,7 @@ from PIL import Image
 from abl.data import ink
 from abl.data.decoding import ImageFile
 from abl.data.examples import ImageFormat, Pixels
+from abl.kb.arrays import Bools, Ints
 from abl.kb.errors import DataError
 from abl.kb.files import cache_folder
 
@@ -20,6 +21,7 @@ MEMORY_BYTES = 1 << 30
 """Larger sets of pixels are kept on disk."""
 SAMPLE = 256
 """How many files are looked at to choose a format."""
+LARGE_FILE = 30_000
 SMALLEST = 28
 """Small images are kept small for a network that reads large ones, but no smaller than this."""
 
@@ -34,7 +36,7 @@ class ImageArray:
     def format(self, size: int) -> ImageFormat:
         return ImageFormat(min(size, self.array.shape[-1]), self.array.shape[1], ink=True)
 
-    def pixels(self, format: ImageFormat) -> Pixels:
+    def pixels(self, format: ImageFormat, slots: Ints | None = None) -> Pixels:
         if format not in self._pixels:
             array = self.array
             if format.size != array.shape[-1]:
@@ -54,7 +56,8 @@ class ImageFiles:
         self.files = files
         self._starts = np.cumsum([0, *(file.count for file in files)])
         self._formats: dict[int, ImageFormat] = {}
-        self._pixels: dict[ImageFormat, Pixels] = {}
+        self._pixels: dict[ImageFormat, tuple[Pixels, Bools]] = {}
+        """With the files that are decoded so far."""
 
     def __len__(self) -> int:
         return int(self._starts[-1])
@@ -62,7 +65,7 @@ class ImageFiles:
     def format(self, size: int) -> ImageFormat:
         if size not in self._formats:
             chosen = np.sort(np.random.default_rng(0).permutation(len(self.files))[:SAMPLE])
-            with _threads() as threads:
+            with _threads(self.files) as threads:
                 sample = list(threads.map(lambda n: _glance(self.files[n], size), chosen))
             pages = [page for page, _ in sample]
             marks = ink.are_marks(pages)
@@ -73,18 +76,23 @@ class ImageFiles:
             )
         return self._formats[size]
 
-    def pixels(self, format: ImageFormat) -> Pixels:
+    def pixels(self, format: ImageFormat, slots: Ints | None = None) -> Pixels:
         if format not in self._pixels:
-            pixels = _allocate((len(self), format.channels, format.size, format.size))
+            blank = _allocate((len(self), format.channels, format.size, format.size))
+            self._pixels[format] = blank, np.zeros(len(self.files), bool)
+        pixels, decoded = self._pixels[format]
+        wanted = np.arange(len(self)) if slots is None else slots[slots >= 0]
+        files = np.unique(np.searchsorted(self._starts, wanted, "right") - 1)
+        files = files[~decoded[files]]
 
-            def fill(first: int) -> None:
-                for n, file in enumerate(self.files[first : first + 64], first):
-                    pixels[self._starts[n] : self._starts[n + 1]] = _prepare(file, format)
+        def fill(first: int) -> None:
+            for n in files[first : first + 64].tolist():
+                pixels[self._starts[n] : self._starts[n + 1]] = _prepare(self.files[n], format)
+                decoded[n] = True
 
-            with _threads() as threads:
-                list(threads.map(fill, range(0, len(self.files), 64)))
-            self._pixels[format] = pixels
-        return self._pixels[format]
+        with _threads(self.files) as threads:
+            list(threads.map(fill, range(0, len(files), 64)))
+        return pixels
 
 
 def tiles(pictures: Pixels, rows: int, columns: int) -> Pixels:
@@ -126,7 +134,7 @@ def _prepare(file: ImageFile, format: ImageFormat) -> Pixels:
 
 def _allocate(shape: tuple[int, ...]) -> Pixels:
     if (size := math.prod(shape)) <= MEMORY_BYTES:
-        return np.empty(shape, np.uint8)
+        return np.zeros(shape, np.uint8)
     folder = cache_folder()
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -141,5 +149,7 @@ def _allocate(shape: tuple[int, ...]) -> Pixels:
         ) from None
 
 
-def _threads() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(min(8, os.cpu_count() or 1))
+def _threads(files: Sequence[ImageFile]) -> ThreadPoolExecutor:
+    """A small file's time goes to Python, where threads only hinder each other."""
+    sizes = [os.path.getsize(file.path) for file in files[:: len(files) // 16 + 1]]
+    return ThreadPoolExecutor(min(8, os.cpu_count() or 1) if np.mean(sizes) > LARGE_FILE else 1)

@@ -12,7 +12,7 @@ from abl.data.spelling import BLANKS, folded
 from abl.kb.arrays import Bools, Floats, Ints
 from abl.kb.errors import RuleError
 from abl.kb.rules import Rules
-from abl.kb.values import is_phrase, listed
+from abl.kb.values import listed
 
 if TYPE_CHECKING:  # Training by itself does not load polars.
     from abl.data.sheets import Column
@@ -85,7 +85,7 @@ def phrases(rules: Rules) -> dict[int, str]:
     return {
         index: _argument(symbol.name)
         for index, symbol in enumerate(rules.symbols)
-        if is_phrase(symbol)
+        if symbol.is_phrase
     }
 
 

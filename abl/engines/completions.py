@@ -45,6 +45,9 @@ def complete(table: Floats, priors: list[Prior], budget: int) -> Completions:
         digits[listed], choice = np.divmod(digits[listed], len(values))
         filled[listed, column] = values[choice]
         probability[listed] *= prior[choice]
-        filled[drawn, column] = random.choice(values, drawn.sum(), p=prior)
+        # Each row's draws are spread evenly over the prior, so few of them go a long way.
+        strata = random.permuted(np.tile(np.arange(limit), (drawn.sum() // limit, 1)), axis=1)
+        quantiles = (strata + random.random((len(strata), 1))).ravel() / limit
+        filled[drawn, column] = values[np.searchsorted(np.cumsum(prior)[:-1], quantiles)]
     contexts, context = distinct_rows(filled)
     return Completions(contexts, counts, context, probability, int((exact > limit).sum()))

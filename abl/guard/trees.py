@@ -39,6 +39,7 @@ class Trees:
             early_stopping=bool(
                 len(classes) >= max(1000, 20 * count) and np.bincount(classes).min() > 1
             ),
+            tol=1e-4,
             random_state=seed,
         ).fit(features[:, columns], classes)
         trees = [tree.nodes for level in model._predictors for tree in level]
@@ -50,18 +51,20 @@ class Trees:
 
     def probabilities(self, features: Floats) -> Floats:
         """[example, class]."""
-        feature, bound, missing_left, left, right, leaf, value = self.nodes.T
-        feature, children = feature.astype(int), np.stack([right, left], 1).astype(int)
+        nodes, columns = self.nodes.tolist(), np.ascontiguousarray(features.T, float)
         scores = np.tile(self.bias, (len(features), 1))
         for (_, column), root in np.ndenumerate(self.roots):
-            going, node = np.arange(len(features)), np.full(len(features), root)
-            while len(going):
-                ended = leaf[node] > 0
-                scores[going[ended], column] += value[node[ended]]
-                going, node = going[~ended], node[~ended]
-                seen = features[going, feature[node]]
-                to_left = np.where(np.isnan(seen), missing_left[node] > 0, seen <= bound[node])
-                node = root + children[node, to_left.astype(int)]
+            added, pending = np.empty(len(features)), [(0.0, np.arange(len(features)))]
+            while pending:
+                node, rows = pending.pop()
+                feature, bound, missing_left, left, right, leaf, value = nodes[root + int(node)]
+                if leaf:
+                    added[rows] = value
+                elif len(rows):
+                    seen = columns[int(feature)].take(rows)
+                    to_left = ~(seen > bound) if missing_left else seen <= bound
+                    pending += [(left, rows.compress(to_left)), (right, rows.compress(~to_left))]
+            scores[:, column] += added
         if len(self.bias) < 2:
             scores = np.pad(scores, ((0, 0), (1, 0)))
         probabilities: Floats = softmax(scores, axis=1)

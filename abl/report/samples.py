@@ -56,10 +56,9 @@ def samples(model: Model, test: Examples, accuracy: float | None) -> list[Sample
     order = np.random.default_rng(0).permutation(len(test))
     wrong = order[:0]
     if accuracy is not None and accuracy < 1:
-        searched = test  # A whole table is already grounded, and a part of it is not.
-        if perceived := len(model.eyes.perceived):
-            enough = math.ceil(3 * MISTAKES / (1 - accuracy))
-            searched = test.take(order[: min(enough, max(SAMPLES, SEARCHED_IMAGES // perceived))])
+        enough = math.ceil(3 * MISTAKES / (1 - accuracy))
+        most = max(SAMPLES, SEARCHED_IMAGES // max(1, len(model.eyes.perceived)))
+        searched = test.take(order[: min(enough, most)])
         wrong = order[np.isin(test.rows[order], model.mistakes(searched).rows)][:MISTAKES]
     chosen = test.take(np.concatenate([wrong, order[~np.isin(order, wrong)]])[:SAMPLES])
     found = [_sample(model, chosen, *pair) for pair in enumerate(model.explain(chosen))]
@@ -79,7 +78,7 @@ def _sample(model: Model, examples: Examples, index: int, explanation: Explanati
         ranked = sorted(readings, key=lambda r: (r.symbol not in telling, r.symbol not in slots))
         readings = sorted(ranked[:SOME_SYMBOLS], key=readings.index)
     format = model.eyes.format
-    pixels = examples.images.pixels(format) if examples.images and format else None
+    pixels = examples.images.pixels(format, examples.slots) if examples.images and format else None
     tiles = [
         Tile(
             symbol=reading.symbol,
