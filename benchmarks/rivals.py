@@ -1,12 +1,18 @@
-"""KLay and ABLkit on MNIST addition, from their own packages, with only the true rule."""
+"""The peers on MNIST addition, from their own packages, with only the true rule.
+
+Each is lent our channels-last layout and fused optimiser, unless it runs as shipped.
+"""
 
 import itertools
 import os
+import sys
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 import klay
+import numpy as np
 import torch
 from ablkit.bridge import SimpleBridge
 from ablkit.learning import ABLModel, BasicNN
@@ -16,6 +22,8 @@ from steps import Rig, Stepper
 from torch import Tensor, nn
 
 from abl.training.feed import as_floats
+
+sys.path.append(str(Path(__file__).with_name("peers")))
 
 
 class Addition(GroundKB):
@@ -60,15 +68,43 @@ def circuit_stepper(rig: Rig) -> Stepper:
     return run
 
 
+def ltn_stepper(rig: Rig) -> Stepper:
+    from run_ltn import Learner
+
+    true = np.arange(len(rig.rules.weighted)) == 0
+    return _stepper(rig, lambda *trained: Learner(rig.rules, true, *trained))
+
+
+def deepproblog_stepper(rig: Rig) -> Stepper:
+    from run_deepproblog import Learner
+
+    return _stepper(rig, lambda *trained: Learner("use(add).", rig.examples, *trained))
+
+
+def _stepper(rig: Rig, build: Callable[[nn.Module, torch.optim.Optimizer], Any]) -> Stepper:
+    network, targets = rig.network().networks[0], rig.examples.targets
+    learner = build(network, torch.optim.Adam(network.parameters(), 1e-3, fused=True))
+
+    def run(steps: int) -> None:
+        for batch in torch.randint(len(targets), (steps, rig.plan.batch_size)):
+            learner.step(as_floats(rig.feed.bytes(batch)), [targets[n] for n in batch])
+
+    return run
+
+
 class AblKit:
     """Its ground knowledge base, which is its fastest. `own_recipe` is that of its example:
     RMSprop at 3e-4 in one cycle, label smoothing 0.2, batches of 32 images."""
 
-    def __init__(self, rig: Rig, seed: int = 0, *, own_recipe: bool = False) -> None:
+    def __init__(
+        self, rig: Rig, seed: int = 0, *, own_recipe: bool = False, shipped: bool = False
+    ) -> None:
         ABLLogger.get_instance("abl", log_file=os.devnull, log_level="ERROR").setLevel("ERROR")
         symbols = len(rig.eyes.perceived)
         self.perception = rig.network(seed)
         network = self.perception.networks[0]
+        if shipped:
+            network.to(memory_format=torch.contiguous_format)
         if own_recipe:
             self.segment, batch, smoothing = len(rig.examples) // 100, 32, 0.2
             optimiser: Any = torch.optim.RMSprop(network.parameters(), 3e-4, alpha=0.9)
@@ -76,7 +112,7 @@ class AblKit:
         else:
             self.segment, smoothing, schedule = 8 * rig.plan.batch_size, 0.0, None
             batch = rig.plan.batch_size * symbols
-            optimiser = torch.optim.Adam(network.parameters(), 1e-3, fused=True)
+            optimiser = torch.optim.Adam(network.parameters(), 1e-3, fused=not shipped or None)
         loss = nn.CrossEntropyLoss(label_smoothing=smoothing)
         model = BasicNN(network, loss, optimiser, schedule, rig.eyes.device, batch, num_epochs=1)
         reasoner = Reasoner(Addition(list(range(10)), [symbols]))

@@ -1,14 +1,16 @@
 """The figures of docs/performance.md. Compare them only within one run.
 
-    python benchmarks/speed.py steps peers accuracy grounding [--device cuda]
+    python benchmarks/speed.py steps peers accuracy grounding endurance [--device cuda]
 
-`peers` and `accuracy` need `pip install --no-deps ablkit klaycircuits termcolor zoopt`.
+`peers` and `accuracy` need the packages that the page names.
 """
 
 import os
+import resource
 import tempfile
 import time
 from collections.abc import Callable
+from dataclasses import replace
 
 import click
 import numpy as np
@@ -20,8 +22,10 @@ from abl.kb import cache
 from abl.kb.bridge import LIBRARY
 from abl.kb.matrices import indicator_matrices
 
-SECONDS = 1.5
+SECONDS = 2
 """Of stepping, for each side of a comparison."""
+HURRIED = abl.Settings(batch_size=40, learning_rate=7e-3, augment=False, baseline=False)
+"""Tuned on validation examples, for a run of about one epoch."""
 
 
 def row(*cells: object) -> None:
@@ -29,68 +33,83 @@ def row(*cells: object) -> None:
 
 
 def steps(device: str) -> None:
-    """At the batch sizes that `abl train` chooses."""
-    row(
-        "task",
-        "examples a step",
-        "bare, ms",
-        "ours, ms",
-        "ratio",
-        "ratio if weights move each step",
-    )
+    """At the batch size that `abl train` chooses, and at the peers' 64 examples."""
+    row("task", "examples a step", "bare, ms", "ours, ms", "ratio", "racing", "ratio at 64")
     for task, digits, batch in [("tictactoe", 0, 16)] + [
         ("addition", *size) for size in ((1, 64), (2, 32), (4, 16), (15, 4), (100, 2))
     ]:
         rig = Rig(task, digits or 1, batch, device)
-        sides = {"bare": rig.bare(), "ours": rig.ours(), "each": rig.ours(round=1)}
-        bare, ours, each = race(sides, SECONDS).values()
-        figures = (1000 * bare, 1000 * ours, ours / bare, each / bare)
+        sides = {"bare": rig.bare(), "ours": rig.ours(), "racing": rig.ours(round=1)}
+        bare, ours, racing = race(sides, SECONDS).values()
+        figures = [1000 * bare, 1000 * ours, ours / bare, racing / bare]
+        if digits <= 4:  # 64 longer sums are thousands of images.
+            rig.plan = replace(rig.plan, batch_size=64)
+            bare, ours = race({"bare": rig.bare(), "ours": rig.ours()}, SECONDS).values()
+            figures.append(ours / bare)
         row(f"{task} {digits or ''}", batch, *(f"{figure:.2f}" for figure in figures))
 
 
 def peers(device: str) -> None:
     """Examples a second, at 64 a step."""
-    from rivals import AblKit, circuit_stepper
+    from rivals import AblKit, circuit_stepper, deepproblog_stepper, ltn_stepper
 
     for digits in (1, 2):
         rig = Rig("addition", digits, 64, device)
-        sides = {"bare": rig.bare(), "ours": rig.ours(), "ABLkit": AblKit(rig).run}
-        sides["KLay"] = circuit_stepper(rig)
+        sides = {"bare": rig.bare(), "ours": rig.ours(), "KLay": circuit_stepper(rig)}
+        sides |= {"ABLkit": AblKit(rig).run, "as shipped": AblKit(rig, shipped=True).run}
+        if device == "cpu":
+            sides["LTN"] = ltn_stepper(rig)
+        if device == "cpu" and digits == 1:  # At two, its circuits take too long to compile.
+            sides["DeepProbLog"] = deepproblog_stepper(rig)
         row("digits", *sides)
         row(digits, *(f"{64 / seconds:,.0f}" for seconds in race(sides, SECONDS).values()))
 
 
 def accuracy(device: str) -> None:
-    """One digit. Ours has the wrong rules, and is scored once, at its end."""
+    """Seconds of training until one-digit sums are 97% right on a CPU, or 99% on a GPU."""
     rig = Rig("addition", 1, 64, device)
-    recipe = abl.Settings(epochs=1, augment=False, baseline=False, device=device)
-    abl.fit(rig.rules, rig.examples.take(np.arange(500)), recipe)  # Imports and warms up.
-    row("seed", "ours: training, s", "all of fit, s", "accuracy", "ABLkit to 97%, s")
+    goal, recipe, lengths = 0.97, HURRIED, (0.6, 0.8, 1, 1.25, 1.5, 2)
+    if device != "cpu":
+        goal, recipe, lengths = 0.99, abl.Settings("convnet", baseline=False), (3, 4, 6, 8)
+    recipe = replace(recipe, device=device)
+    abl.fit(rig.rules, rig.examples.take(np.arange(500)), replace(recipe, epochs=1))  # Warms up.
+    row("seed", "ours, s", "epochs", "accuracy", "ABLkit, s")
     for seed in range(100, 105):
-        options = (
-            {"epochs": 1, "augment": False}
-            if device == "cpu"
-            else {"model": "convnet", "epochs": 6}
-        )
-        settings = abl.Settings(baseline=False, device=device, seed=seed, **options)
-        model = abl.fit(rig.rules, rig.examples, settings)
+        for epochs in lengths:  # Our rate falls towards a planned end, so each is a fresh run.
+            model = abl.fit(rig.rules, rig.examples, replace(recipe, epochs=epochs, seed=seed))
+            if (score := model.evaluate(rig.task.test).accuracy or 0) >= goal:
+                break
         training = model.history["race"][0]["seconds"] + model.history["rules"][-1]["seconds"]
         theirs = _ablkit_to_97(rig, seed) if device == "cpu" else ""
-        score = model.evaluate(rig.task.test).accuracy
-        row(seed, f"{training:.1f}", f"{model.facts['seconds']:.1f}", f"{score:.2%}", theirs)
+        row(seed, f"{training:.1f}", epochs, f"{score:.2%}", theirs)
 
 
 def _ablkit_to_97(rig: Rig, seed: int) -> str:
     """It is scored after every fifth of its 200 segments, and stopped at its first 97%."""
     from rivals import AblKit
 
-    peer, spent, test = AblKit(rig, seed, own_recipe=True), 0.0, rig.task.test
+    peer, spent, test = AblKit(rig, seed, own_recipe=True, shipped=True), 0.0, rig.task.test
     for _ in range(40):
         spent += _timed(lambda: peer.learn(5 * peer.segment))
         read = rig.eyes.read(peer.perception, test).argmax(-1).numpy()
         if (score := (read.sum(1) == test.values.sum(1)).mean()) >= 0.97:
             return f"{spent:.1f}"
     return f"never ({score:.0%} at its end)"
+
+
+def endurance(device: str) -> None:
+    """A step's time and the process's peak memory, along one run of 10,000 steps."""
+    rig, peaks = Rig("addition", 4, 16, device), {}
+
+    def progress(title: str, done: int, *_: object) -> None:
+        peaks[title, done] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
+
+    settings = abl.Settings(epochs=24, baseline=False, device=device)
+    points = abl.fit(rig.rules, rig.examples, settings, progress=progress).history["rules"]
+    row("step", "ms a step", "peak MiB")
+    for point in [*points[::5], points[-1]]:
+        peak = peaks["Training with the rules", point["step"]]
+        row(point["step"], f"{1000 * point['step_seconds']:.2f}", peak)
 
 
 def grounding(device: str) -> None:
@@ -122,7 +141,7 @@ def _timed(work: Callable[[], object]) -> float:
     return time.perf_counter() - started
 
 
-SECTIONS = {section.__name__: section for section in (steps, peers, accuracy, grounding)}
+SECTIONS = {section.__name__: section for section in (steps, peers, accuracy, grounding, endurance)}
 
 
 @click.command(help=__doc__)

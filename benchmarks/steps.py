@@ -16,6 +16,7 @@ from abl.perception import Perception
 from abl.progress import silent
 from abl.tasks.sources import built_in, rule_file
 from abl.training.abduction import Abduction
+from abl.training.replay import WARM_UP_STEPS
 from abl.training.trainer import Learner, Plan, Trainer
 
 Stepper = Callable[[int], object]
@@ -78,10 +79,14 @@ def race(
         steppers[name](steps)
         return (clock() - started) / steps
 
-    turns, lengths = 7, {}
+    turns, lengths = 11, {}
     for name in steppers:
-        timed(name, 4 * Plan.round if timed(name, 1) < 5 and timed(name, 1) < 0.1 else 1)
+        timed(
+            name,
+            (WARM_UP_STEPS + 1) * Plan.round if timed(name, 1) < 5 and timed(name, 1) < 0.1 else 1,
+        )
         affordable = seconds / turns / timed(name, 2)
-        lengths[name] = Plan.round * max(1, round(affordable / Plan.round))
+        unit = Plan.round if affordable > 1 else 1
+        lengths[name] = unit * max(1, round(affordable / unit))
     times = [[timed(name, lengths[name]) for name in steppers] for _ in range(turns)]
     return dict(zip(steppers, np.median(times, 0).tolist(), strict=True))

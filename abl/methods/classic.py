@@ -127,7 +127,7 @@ class Classic(Course):
             return EstimatorPupil(perception, self.feed, labels)
         size = len(self.training) // self.segments + self._reminders(taught)
         steps = self.epochs * self.segments * max(1, size // self.plan.batch_size)
-        plan = replace(self.plan, steps=steps)
+        plan = replace(self.plan, steps=steps, round=1)
         return NetworkPupil(perception, self.feed, labels, plan, self._jitter(), self._seed(0))
 
     def _readings(self, learner: Abduction, chosen: Ints) -> Tensor:

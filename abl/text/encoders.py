@@ -1,12 +1,9 @@
 """From texts to what a network takes: fixed features, or token numbers for fine-tuning."""
 
-import hashlib
 import re
-import sqlite3
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,9 +13,9 @@ from torch import Tensor, nn
 
 from abl.data.phrases import HAN
 from abl.kb.errors import AblError
-from abl.kb.files import cache_folder
 from abl.networks import blaming, hushing, import_extra
 from abl.progress import Progress, silent
+from abl.text.feature_cache import FeatureCache
 
 NGRAMS = "ngrams"
 CHINESE, MULTILINGUAL = "google-bert/bert-base-chinese", "google-bert/bert-base-multilingual-cased"
@@ -70,7 +67,7 @@ class Encoder:
         self, texts: Sequence[str], device: torch.device, progress: Progress
     ) -> NDArray[np.float32]:
         """Each text is encoded once and kept on disk. Like lengths share a batch."""
-        with closing(FeatureCache(self.name.removeprefix("hf:"))) as cache:
+        with closing(FeatureCache(self.name.removeprefix("hf:"), MOST_TOKENS)) as cache:
             if new := sorted((text for text in texts if cache.get(text) is None), key=len):
                 tokenizer = self._load("AutoTokenizer")
                 network = self.network().to(device, _fastest_type(device)).eval()
@@ -96,40 +93,6 @@ class Pooled(nn.Module):
         real = tokens >= 0
         states: Tensor = self.transformer(tokens.clamp(min=0), attention_mask=real)[0].float()
         return (states * real[..., None]).sum(1) / real.sum(1, keepdim=True).clamp(min=1)
-
-
-class FeatureCache:
-    """One file for each model. It holds the texts' checksums, not the texts."""
-
-    def __init__(self, model: str) -> None:
-        files = sorted(Path(model).resolve().glob("*"))  # A folder's model may be trained anew.
-        version = [model, MOST_TOKENS, *((str(file), file.stat().st_mtime_ns) for file in files)]
-        path = cache_folder() / "features" / f"{_key(repr(version)).hex()[:32]}.sqlite"
-        table = "CREATE TABLE IF NOT EXISTS features (text BLOB PRIMARY KEY, vector BLOB)"
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            self.database = sqlite3.connect(path, timeout=60)
-            self.database.execute(table)
-        except (OSError, sqlite3.Error):  # A read-only disk or a damaged file only costs time.
-            self.database = sqlite3.connect(":memory:")
-            self.database.execute(table)
-
-    def get(self, text: str) -> NDArray[np.float16] | None:
-        query = "SELECT vector FROM features WHERE text = ?"
-        found = self.database.execute(query, [_key(text)]).fetchone()
-        return np.frombuffer(found[0], np.float16) if found else None
-
-    def put(self, texts: Sequence[str], vectors: NDArray[Any]) -> None:
-        rows = zip(map(_key, texts), map(bytes, vectors.astype(np.float16)), strict=True)
-        with self.database:
-            self.database.executemany("REPLACE INTO features VALUES (?, ?)", rows)
-
-    def close(self) -> None:
-        self.database.close()
-
-
-def _key(text: str) -> bytes:
-    return hashlib.sha256(text.encode()).digest()
 
 
 def _ngrams(texts: Sequence[str]) -> NDArray[np.float32]:

@@ -98,7 +98,7 @@ class Texts:
         size = settings.batch_size or usual.batch_size
         steps = math.ceil((settings.epochs or EPOCHS) * count / size)
         steps = steps if settings.epochs else max(steps, usual.steps)
-        return Plan(steps, size, settings.learning_rate or usual.learning_rate)
+        return Plan(steps, size, settings.learning_rate or usual.learning_rate, round=1)
 
 
 class Lesson(Learner):

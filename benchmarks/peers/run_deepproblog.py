@@ -17,8 +17,9 @@ from deepproblog.optimizer import SGD
 from deepproblog.query import Query
 from problog.logic import Constant, Term
 from shared import Trial, main
-from torch import nn
+from torch import Tensor, nn
 
+from abl import Examples
 from abl.bench.cells import SUMS, Result
 
 BATCH = 2
@@ -42,38 +43,53 @@ number(Tens, Ones, N) :- digit(Tens, T), digit(Ones, O), N is 10 * T + O.
 """
 
 
-def train(trial: Trial, weighted: bool) -> Result:
-    symbols = len(trial.given.rules.symbols)
-    names = OPERATIONS[symbols]
-    if weighted:
-        uses = "; ".join(f"t({1 / len(names)}) :: use({name})" for name in names) + "."
-    else:
-        uses = " ".join(f"use({name})." for name in names)
-    reader = nn.Sequential(trial.network, nn.Softmax(-1))
-    network = Network(reader, "reader", trial.optimiser, batching=True)
-    model = Model(PROGRAM + uses, [network], load=False)
-    model.set_engine(ExactEngine(model), cache=True)
-    model.optimizer = SGD(model, WEIGHT_RATE)
-    places = [Term(f"image{n}") for n in range(symbols)]
+class Learner:
+    """It compiles a circuit for each label at once, so that no step's time includes that."""
 
-    def query(example: int, target: str) -> Query:
-        sources = [Term("batch", Constant(example), Constant(n)) for n in range(symbols)]
-        images = {place: Term("tensor", s) for place, s in zip(places, sources, strict=True)}
-        return Query(Term("target", *places, Constant(int(target))), images)
+    def __init__(
+        self,
+        uses: str,
+        examples: Examples,
+        network: nn.Module,
+        optimiser: torch.optim.Optimizer,
+    ) -> None:
+        reader = Network(nn.Sequential(network, nn.Softmax(-1)), "reader", optimiser, batching=True)
+        self.model, self.symbols = Model(PROGRAM + uses, [reader], load=False), examples.perceived
+        self.model.set_engine(ExactEngine(self.model), cache=True)
+        self.model.optimizer = SGD(self.model, WEIGHT_RATE)
+        for label in sorted(set(filter(None, examples.targets))):
+            self.model.solver.cache.get(self._query(0, label))
 
-    for label in sorted(set(filter(None, trial.given.train.targets))):
-        model.solver.cache.get(query(0, label))  # Compiling is not counted against its time.
-    for _, images, targets in trial.batches(BATCH):
-        pairs = ((e, n) for e in range(len(images)) for n in range(symbols))
+    def step(self, images: Tensor, targets: list[str]) -> None:
+        model, pairs = self.model, ((e, n) for e in range(len(images)) for n in self.symbols)
         model.add_tensor_source(
             "batch", {(Constant(e), Constant(n)): images[e, n] for e, n in pairs}
         )
         model.optimizer.zero_grad()
-        results = model.solve([query(*each) for each in enumerate(targets)])
+        results = model.solve([self._query(*each) for each in enumerate(targets)])
         chances = torch.stack([p for result in results for p in result.result.values()])
         (-(chances + 1e-12).log().mean()).backward()
         model.optimizer.step()
-    return {"rule_weights": dict(zip(names, model.parameters, strict=True))} if weighted else {}
+
+    def _query(self, example: int, target: str) -> Query:
+        images = {
+            Term(f"image{n}"): Term("tensor", Term("batch", Constant(example), Constant(n)))
+            for n in self.symbols
+        }
+        return Query(Term("target", *images, Constant(int(target))), images)
+
+
+def train(trial: Trial, weighted: bool) -> Result:
+    names = OPERATIONS[len(trial.given.rules.symbols)]
+    if weighted:
+        uses = "; ".join(f"t({1 / len(names)}) :: use({name})" for name in names) + "."
+    else:
+        uses = " ".join(f"use({name})." for name in names)
+    learner = Learner(uses, trial.given.train, trial.network, trial.optimiser)
+    for _, images, targets in trial.batches(BATCH):
+        learner.step(images, targets)
+    weights = learner.model.parameters
+    return {"rule_weights": dict(zip(names, weights, strict=True))} if weighted else {}
 
 
 if __name__ == "__main__":

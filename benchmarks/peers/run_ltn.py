@@ -11,10 +11,13 @@ import ltn
 import numpy as np
 import torch
 from shared import Trial, main
-from torch import Tensor
+from torch import Tensor, nn
+from torch.optim import Optimizer
 
+from abl import Rules
 from abl.bench.cells import BOARDS, SUMS, Result
 from abl.engines.choice import engine_for
+from abl.kb.arrays import Bools
 from abl.methods.revision import Reviser
 
 BATCH_IMAGES = 64
@@ -44,21 +47,31 @@ def satisfaction(p: Tensor, accepted: Tensor, sharpness: int) -> Any:
     return FORALL(x, explained).value
 
 
+class Learner:
+    """`on` chooses the doubtful rules that it is given."""
+
+    def __init__(self, rules: Rules, on: Bools, network: nn.Module, optimiser: Optimizer) -> None:
+        self.network, self.optimiser = network, optimiser
+        self.reviser = Reviser(engine_for(rules), [], len(on))
+        self.reviser.on = on
+
+    def step(self, images: Tensor, targets: list[str], sharpness: int = 2) -> None:
+        accepted = torch.from_numpy(np.concatenate([self.reviser.accepted(t) for t in targets]))
+        if not (usable := accepted.any(1)).any():
+            return
+        p = self.network(images[usable].flatten(0, 1)).softmax(-1)
+        p = p.unflatten(0, (-1, images.shape[1]))
+        accepted = accepted[usable].view(-1, *self.reviser.engine.sizes).to(p.device)
+        self.optimiser.zero_grad()
+        (1 - satisfaction(p, accepted, sharpness)).backward()
+        self.optimiser.step()
+
+
 def train(trial: Trial) -> Result:
     rules = trial.given.rules
-    engine = engine_for(rules)
-    reviser = Reviser(engine, [], len(rules.weighted))
-    for spent, images, targets in trial.batches(BATCH_IMAGES // len(engine.sizes)):
-        accepted = torch.from_numpy(np.concatenate([reviser.accepted(t) for t in targets]))
-        usable = accepted.any(1)
-        if not usable.any():
-            continue
-        p = trial.network(images[usable].flatten(0, 1)).softmax(-1)
-        p = p.unflatten(0, (-1, len(engine.sizes)))
-        sharpness = SHARPNESS[int(spent * len(SHARPNESS))]
-        trial.optimiser.zero_grad()
-        (1 - satisfaction(p, accepted[usable].view(-1, *engine.sizes), sharpness)).backward()
-        trial.optimiser.step()
+    learner = Learner(rules, np.ones_like(trial.given.true), trial.network, trial.optimiser)
+    for spent, images, targets in trial.batches(BATCH_IMAGES // len(rules.symbols)):
+        learner.step(images, targets, SHARPNESS[int(spent * len(SHARPNESS))])
     return {}
 
 
