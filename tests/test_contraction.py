@@ -36,3 +36,18 @@ def test_sums_and_gradients(monkeypatch, form, long):
             for x in (found, expected)
         )
     )
+
+
+@pytest.mark.parametrize("form", [DenseSlabs, SparseSlabs])
+@pytest.mark.parametrize("static", [False, True], ids=["as on a CPU", "as on a GPU"])
+def test_gradients_by_hand(monkeypatch, form, static):
+    random, shape = np.random.default_rng(0), (6, 5)
+    slab, z = np.divmod(random.permutation(4 * 30)[:50], 30)
+    summer = form(shape, 6, slab, z, random.integers(1, 6, 50))
+    values, shares = torch.tensor([0, *random.random(5)]), torch.tensor(random.random((4, 3, 2)))
+    chosen = torch.tensor(random.integers(6, size=(4, 3, 2)))
+    monkeypatch.setattr(torch.Tensor, "is_cpu", not static)
+    for step, gradient in enumerate(summer.gradients(values, chosen, shares)):
+        halves = torch.tensor(random.random((2, 3, 11)), requires_grad=True)
+        total = (summer(*halves.split(shape, -1), values, chosen[step]) * shares[step]).sum()
+        torch.testing.assert_close(gradient(halves.detach()), *torch.autograd.grad(total, halves))

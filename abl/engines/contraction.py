@@ -26,7 +26,7 @@ LONG_SLAB = 4096
 """Past this many terms, it pays to skip what is padding or never allowed."""
 
 Gradient = Callable[[Tensor], Tensor]
-"""Of one batch's sums over slabs, by the two halves side by side, [..., example, left + right]."""
+"""Of one batch's sums over slabs, by the two halves side by side, [n, example, left + right]."""
 
 
 def constant(array: Any, dtype: torch.dtype = torch.int64) -> Tensor:
@@ -114,7 +114,7 @@ class SparseSlabs(nn.Module):
         self.cost = (1 if self.skipping else 4) * len(self.steps) + sum(shape)
 
     def forward(self, left: Tensor, right: Tensor, values: Tensor, slabs: Tensor) -> Tensor:
-        if self.skipping and slabs.device.type == "cpu":
+        if self.skipping and slabs.is_cpu:
             return self._unpadded(left, right, values, slabs)
         at_left, at_right, value = self._padded_terms(slabs)
         lead = (*left.shape[:-1], -1)
@@ -123,34 +123,48 @@ class SparseSlabs(nn.Module):
         return terms.view(*lead[:-1], slabs.shape[1], -1).sum(-1)
 
     def gradients(self, values: Tensor, slabs: Tensor, shares: Tensor) -> list[Gradient]:
-        at_left, at_right, value = self._padded_terms(slabs)
-        at_right = at_right + self.shape[0]
-        factor = (values.take(value).view(*slabs.shape, -1) * shares[..., None]).flatten(-2)
-        pairs = ([at_left, at_right], [at_right, at_left], [factor, factor])
+        steps, examples, width = slabs.shape
+        owner, at_left, at_right, value = self._listed(slabs)
+        places = torch.arange(slabs.numel(), device=slabs.device)
+        offset = (places // width % examples * sum(self.shape)).take(owner)
+        ends = torch.stack([offset + at_left, offset + self.shape[0] + at_right])
+        factor = values.take(value) * shares.take(owner)
 
-        def gradient(at: Tensor, other: Tensor, factor: Tensor, halves: Tensor) -> Tensor:
-            terms = halves.gather(-1, other.expand(*halves.shape[:-1], -1)) * factor
-            return torch.zeros_like(halves).scatter_add_(-1, at.expand_as(terms), terms)
+        def gradient(ends: Tensor, factor: Tensor, halves: Tensor) -> Tensor:
+            flat = halves.flatten(1)
+            result, (one, other) = torch.zeros_like(flat), ends[:, None].expand(2, len(flat), -1)
+            result.scatter_add_(1, one, flat.gather(1, other) * factor)
+            return result.scatter_add_(1, other, flat.gather(1, one) * factor).view_as(halves)
 
-        steps = zip(*(torch.cat(pair, -1) for pair in pairs), strict=True)
-        return [partial(gradient, *step) for step in steps]
+        sizes = [len(owner) // steps] * steps
+        if slabs.is_cpu:
+            sizes = self.bounds[:, 1].take(slabs).sum((1, 2)).tolist()
+        parts = zip(ends.split_with_sizes(sizes, 1), factor.split_with_sizes(sizes), strict=True)
+        return [partial(gradient, *step) for step in parts]
 
     def _padded_terms(self, slabs: Tensor) -> tuple[Tensor, ...]:
         start, length = nn.functional.embedding(slabs, self.bounds).split(1, -1)
-        chosen = ((start + self.steps) * (self.steps < length)).flatten(-2)
+        chosen = ((start + self.steps) * (self.steps < length)).flatten(1)
         return nn.functional.embedding(chosen, self.terms).unbind(-1)
 
-    def _unpadded(self, left: Tensor, right: Tensor, values: Tensor, slabs: Tensor) -> Tensor:
+    def _listed(self, slabs: Tensor) -> list[Tensor]:
+        """The terms of these slabs end to end, after the position in `slabs` of each one's own.
+        A CPU needs no static shapes, and so no padding."""
+        if not slabs.is_cpu:
+            owner = torch.arange(slabs.numel() * len(self.steps), device=slabs.device)
+            return [owner // len(self.steps), *map(torch.flatten, self._padded_terms(slabs))]
         start, length = self.bounds[slabs.flatten()].numpy().T
-        owner, place = ragged(length)
-        at_left, at_right, value = self.terms.numpy()[start[owner] + place].T
+        owners, place = ragged(length)
+        terms = self.terms.numpy().take(start[owners] + place, 0)
+        return [torch.from_numpy(owners), *torch.from_numpy(terms).unbind(1)]
+
+    def _unpadded(self, left: Tensor, right: Tensor, values: Tensor, slabs: Tensor) -> Tensor:
+        owner, at_left, at_right, value = self._listed(slabs)
         example, lead = owner // slabs.shape[1], (*left.shape[:-2], -1)
-        p = values.gather(0, torch.from_numpy(value))
+        p = values.gather(0, value)
         for half, at in ((left, at_left), (right, at_right)):
-            flat = torch.from_numpy(example * half.shape[-1] + at)
-            p = p * half.flatten(-2).gather(-1, flat.expand(lead))
-        sums = p.new_zeros(*lead[:-1], slabs.numel())
-        sums = sums.scatter_add(-1, torch.from_numpy(owner).expand(lead), p)
+            p = p * half.flatten(-2).gather(-1, (example * half.shape[-1] + at).expand(lead))
+        sums = p.new_zeros(*lead[:-1], slabs.numel()).scatter_add(-1, owner.expand(lead), p)
         return torch.unflatten(sums, -1, slabs.shape)
 
 

@@ -100,17 +100,19 @@ class MatrixEngine(Engine):
         members = self.halves.members.T
 
         def guide(
-            derived: Gradient, nothing: Gradient, shares: Tensor, log_p: Tensor
+            derived: Gradient, nothing: Gradient, strict: Tensor, lenient: Tensor, log_p: Tensor
         ) -> tuple[Tensor, Tensor]:
             halves = self.halves.side_by_side(log_p)
-            mass = torch.addcmul(derived(halves), nothing(halves), shares) * halves
-            strict, lenient = (mass @ members).view(2, *log_p.shape)
-            return strict[0, :, 0].sum(-1), lenient
+            own, other = derived(halves), nothing(halves)
+            # Either half accounts for the whole mass.
+            twice = (torch.addcmul(own[0], other[0], strict) * halves[0]).sum(-1)
+            spread = own.addcmul_(other, lenient).mul_(halves) @ members
+            return twice / 2, spread.view_as(log_p)
 
         steps = zip(
             self.explaining.gradients(_padded(s.gather(0, self.case_row)), slab, prior),
             self.allowing.gradients(_padded(none), context, prior),
-            shares[:, :, None, :, None],
+            *shares[..., None].unbind(1),
             strict=True,
         )
         return [partial(guide, *step) for step in steps]
