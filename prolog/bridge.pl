@@ -14,6 +14,7 @@ A process holds one program.
 :- use_module(abduce).
 :- use_module(program).
 :- use_module(sharing).
+:- use_module(vetting).
 
 :- set_prolog_flag(debug_on_error, false).
 :- set_prolog_flag(stack_limit, 536_870_912).
@@ -22,7 +23,7 @@ A process holds one program.
 %!  answer(+Request, -Reply:string) is det.
 
 answer(Request, Reply) :-
-    catch(reply(Request, Dict), Fault, fault_reply(Fault, Dict)),
+    catch(without_chance(reply(Request, Dict)), Fault, fault_reply(Fault, Dict)),
     with_output_to(string(Reply), json_write_dict(current_output, Dict, [width(0)])).
 
 reply(load(Text, File, Trust), Summary) :-

@@ -1,4 +1,4 @@
-:- module(vetting, [vet_head/2, vet_printing/3, vet_body/4, vet_table/4]).
+:- module(vetting, [vet_head/2, vet_printing/3, vet_body/4, vet_table/4, without_chance/1]).
 
 /** <module> What a clause may do
 
@@ -113,16 +113,31 @@ impure(Module, Body, Name/Arity) :-
     \+ ( current_predicate(Module:Name/Arity),
          predicate_property(Module:Term, implementation_module(Module)) ).
 
+%   Any arity counts, since call/N adds arguments. But an everyday word may be a value.
+stateful(Name, _) :-
+    memberchk(Name, [ assert, asserta, assertz, retract, retractall, recorda, recordz, nb_setval,
+                      nb_getval, b_setval, b_getval, nb_current, gensym, random_between,
+                      random_member, random_permutation, random_select, random_subseq,
+                      random_numlist, randseq, randset, random_float, get_time, cputime, realtime,
+                      thread_statistics, call_with_time_limit, set_prolog_flag ]).
 stateful(Name, Arity) :-
     Arity > 0,
-    memberchk(Name, [ assert, asserta, assertz, retract, retractall, abolish, recorda, recordz,
-                      recorded, nb_setval, nb_getval, b_setval, b_getval, nb_current, gensym,
-                      random, random_between, random_member, random_permutation, random_select,
-                      random_subseq, random_numlist, randseq, randset, get_time, statistics,
-                      call_with_time_limit, set_prolog_flag ]).
-stateful(Name, 0) :-
-    memberchk(Name, [asserta, assertz, retract, retractall]).
+    memberchk(Name, [abolish, random, recorded, statistics]).
+stateful(date, 1).
 stateful(flag, 3).
-stateful(random_float, 0).
-stateful(cputime, 0).
-stateful(realtime, 0).
+
+%!  without_chance(:Goal) is semidet.
+%
+%   However a rule reaches the random number generator, it changes its state.
+
+:- meta_predicate without_chance(0).
+
+without_chance(Goal) :-
+    nb_setval(abl_place, nowhere),
+    random_property(state(Before)),
+    call(Goal),
+    (   random_property(state(Before))
+    ->  true
+    ;   nb_getval(abl_place, Place),
+        fault(Place, "a random number makes the answer depend on chance", [])
+    ).
