@@ -14,8 +14,8 @@ if TYPE_CHECKING:
     from abl.kb.rules import Rules as Rules
     from abl.loss import AbductionLoss as AbductionLoss
     from abl.model import Model as Model
+    from abl.runs.storage import load as load
     from abl.settings import Settings as Settings
-    from abl.storage import load as load
 
 _HOMES = {
     "AbductionLoss": "loss",
@@ -25,7 +25,7 @@ _HOMES = {
     "Rules": "kb.rules",
     "Settings": "settings",
     "fit": "fitting",
-    "load": "storage",
+    "load": "runs.storage",
     "read_table": "data.tables",
 }
 

@@ -13,7 +13,7 @@ from abl.kb.matrices import is_flat
 from abl.kb.rules import Rules
 from abl.kb.values import spelled
 from abl.predictions import Predictions
-from abl.runs import Finding
+from abl.runs.folder import Finding
 
 
 @dataclass(frozen=True)

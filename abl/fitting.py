@@ -38,7 +38,7 @@ from abl.networks import Architecture, architecture
 from abl.predictions import Predictions
 from abl.progress import Progress, silent
 from abl.reasoning import Beliefs, column_priors, ground
-from abl.runs import Finding
+from abl.runs.folder import Finding
 from abl.settings import Settings
 from abl.text.fitting import fit_text
 from abl.training.checkpoint import Checkpoints

@@ -22,7 +22,7 @@ from abl.kb.rules import Rules
 from abl.perception import Perception
 from abl.predictions import Predictions
 from abl.reasoning import Beliefs, ground
-from abl.runs import Finding, refine
+from abl.runs.folder import Finding, refine
 from abl.settings import Settings
 from abl.widening import stands_alone, widened
 
@@ -127,8 +127,8 @@ class Model:
         overwrite: bool = False,
     ) -> None:
         """Write a run folder, with the scores on `test` if it is given."""
-        from abl.drafts import drafting
-        from abl.storage import write_run
+        from abl.runs.drafts import drafting
+        from abl.runs.storage import write_run
 
         with drafting(Path(folder), overwrite=overwrite) as draft:
             write_run(self, draft.folder, test)

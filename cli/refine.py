@@ -7,7 +7,7 @@ import click
 
 from abl.cli import options
 from abl.cli.console import errors
-from abl.runs import Run, latest_run, refine
+from abl.runs.folder import Run, latest_run, refine
 
 
 @click.command("refine-kb")

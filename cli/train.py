@@ -9,10 +9,10 @@ import click
 from abl.cli import options
 from abl.cli.console import errors, progress_bars
 from abl.cli.verdicts import show_result
-from abl.drafts import drafting
 from abl.kb.rules import Rules
 from abl.progress import Progress, silent
-from abl.runs import is_run
+from abl.runs.drafts import drafting
+from abl.runs.folder import is_run
 from abl.settings import METHODS, Settings
 from abl.tasks.sources import TASKS, built_in, from_tables, rule_file
 
@@ -103,7 +103,7 @@ def train(
         else:
             examples = built_in(name, rules, digits or 1, settings.seed, bars)
         from abl.fitting import fit
-        from abl.storage import write_run
+        from abl.runs.storage import write_run
 
         folder = draft.folder if draft else None
         model = fit(rules, examples.train, settings, progress=bars, checkpoints=folder)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from rich.text import Text
 
 from abl.cli.console import VERDICT_STYLES, out, say, table
-from abl.runs import REPORT, RESULT, Finding
+from abl.runs.folder import REPORT, RESULT, Finding
 
 if TYPE_CHECKING:
     from abl.data.examples import Examples

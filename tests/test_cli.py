@@ -16,9 +16,9 @@ import pytest
 from PIL import Image
 from synthetic import SUMS, glyphs, swipl
 
-from abl.drafts import MARKER
 from abl.kb import files
 from abl.kb.bridge import LIBRARY
+from abl.runs.drafts import MARKER
 from abl.tasks.tictactoe import endgames
 
 ABL = [sys.executable, "-P", "-m", "abl"]

@@ -17,7 +17,7 @@ from abl.kb.matrices import nothing_allowed
 from abl.kb.rules import Rules
 from abl.kb.values import spelled
 from abl.loss import AbductionLoss
-from abl.runs import CounterExample, Finding
+from abl.runs.folder import CounterExample, Finding
 
 COUNTER_EXAMPLES = 3
 SURE = 0.95

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from abl.drafts import write_json
+from abl.runs.drafts import write_json
 
 Result = dict[str, Any]
 

@@ -16,7 +16,7 @@ from abl.kb.arrays import Bools, Floats, Ints
 from abl.kb.values import spelled
 from abl.model import Model, Scores
 from abl.predictions import Predictions, inert
-from abl.tensorfile import within
+from abl.runs.tensorfile import within
 from abl.text.encoders import Encoder
 from abl.text.readers import Reader
 from abl.text.scores import f1

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from abl.kb.arrays import Ints
-from abl.tensorfile import within
+from abl.runs.tensorfile import within
 from abl.training.feed import Feed, as_floats
 from abl.training.jitter import Jitter
 from abl.training.replay import Replay

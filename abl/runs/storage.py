@@ -9,10 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from abl import runs
 from abl.audit.evidence import Audit
 from abl.data.examples import Examples, ImageFormat
-from abl.drafts import write_json
 from abl.eyes import Eyes, choose_device
 from abl.guard.baseline import Baseline, end_to_end
 from abl.guard.network import EndToEnd
@@ -25,9 +23,11 @@ from abl.networks import architecture, runs_code
 from abl.perception import Perception
 from abl.reasoning import Beliefs
 from abl.report.page import page
+from abl.runs.drafts import write_json
+from abl.runs.folder import FORMAT, HISTORY, MODEL, REPORT, RESULT, RULES, TENSORS, Run
+from abl.runs.summary import summary
+from abl.runs.tensorfile import read_tensors, within, write_tensors
 from abl.settings import Settings
-from abl.summary import summary
-from abl.tensorfile import read_tensors, within, write_tensors
 from abl.text.model import TextModel
 
 
@@ -37,7 +37,7 @@ def write_run(model: Model, folder: Path, test: Examples | None) -> dict[str, An
     readers = model.readers if isinstance(model, TextModel) else {}
     guarded = model.baseline is not None or "baseline" in readers
     result = {
-        "format": runs.FORMAT,
+        "format": FORMAT,
         "version": version("safe-abl"),
         **asdict(scores),
         "summary": summary(scores, model.rules_share, guarded),
@@ -50,11 +50,11 @@ def write_run(model: Model, folder: Path, test: Examples | None) -> dict[str, An
         "unexplained": model.audit.unexplained,
         "impossible": model.audit.impossible,
     }
-    write_atomically(folder / runs.RULES, model.rules.source)
+    write_atomically(folder / RULES, model.rules.source)
     for path, source in model.rules.included.items():
         copy = folder / path.relative_to(os.path.abspath(model.rules.path.parent))
-        if copy == folder / runs.RULES:
-            raise AblError(f"a run keeps its main rules as {runs.RULES}, so rename {path}")
+        if copy == folder / RULES:
+            raise AblError(f"a run keeps its main rules as {RULES}, so rename {path}")
         copy.parent.mkdir(parents=True, exist_ok=True)
         write_atomically(copy, source)
     parts = {
@@ -63,17 +63,17 @@ def write_run(model: Model, folder: Path, test: Examples | None) -> dict[str, An
         **{f"readers.{name}": reader.state_dict() for name, reader in readers.items()},
     }
     tensors = {f"{part}.{name}": t for part, state in parts.items() for name, t in state.items()}
-    write_tensors(folder / runs.TENSORS, tensors)
-    write_json(folder / runs.MODEL, _description(model))
-    write_json(folder / runs.HISTORY, {"format": runs.FORMAT, **model.history})
-    write_atomically(folder / runs.REPORT, page(model, result, test))
-    write_json(folder / runs.RESULT, result)
+    write_tensors(folder / TENSORS, tensors)
+    write_json(folder / MODEL, _description(model))
+    write_json(folder / HISTORY, {"format": FORMAT, **model.history})
+    write_atomically(folder / REPORT, page(model, result, test))
+    write_json(folder / RESULT, result)
     return result
 
 
 def _description(model: Model) -> dict[str, Any]:
     return {
-        "format": runs.FORMAT,
+        "format": FORMAT,
         "symbols": [[symbol.name, symbol.values] for symbol in model.rules.symbols],
         "perceived": model.eyes.perceived,
         "images": model.eyes.format and asdict(model.eyes.format),
@@ -88,16 +88,16 @@ def _description(model: Model) -> dict[str, Any]:
 def load(folder: str | os.PathLike[str], *, device: str = "auto", trust: bool = False) -> Model:
     """Open a run folder. Without `trust`, its rules stay in the sandbox and no code that it names
     is imported."""
-    run = runs.Run(folder, trust=trust)
+    run = Run(folder, trust=trust)
     try:
-        return _restored(run, run.read(runs.MODEL), device, trust)
+        return _restored(run, run.read(MODEL), device, trust)
     except (LookupError, TypeError, RuntimeError) as error:
         raise AblError(
             f"{run.folder} is damaged: its files do not fit together ({error})"
         ) from None
 
 
-def _restored(run: runs.Run, saved: dict[str, Any], device: str, trust: bool) -> Model:
+def _restored(run: Run, saved: dict[str, Any], device: str, trust: bool) -> Model:
     rules, result, perceived = run.rules, run.result, saved["perceived"]
     if saved["symbols"] != [[s.name, s.values and list(s.values)] for s in rules.symbols]:
         raise AblError(f"{rules.path} was edited, and no longer has this run's symbols")
@@ -105,7 +105,7 @@ def _restored(run: runs.Run, saved: dict[str, Any], device: str, trust: bool) ->
     format = saved["images"] and ImageFormat(**saved["images"])
     where = choose_device(device if format else "cpu")
     eyes = Eyes(perceived, domain_sizes(rules, perceived), format, where)
-    tensors = read_tensors(run.folder / runs.TENSORS)
+    tensors = read_tensors(run.folder / TENSORS)
     state, perception = within(tensors, "baseline."), None
     data_only: Trees | EndToEnd | None = None
     if format:
@@ -135,8 +135,6 @@ def _restored(run: runs.Run, saved: dict[str, Any], device: str, trust: bool) ->
         baseline=None if data_only is None else Baseline(rules, eyes, saved["classes"], data_only),
         rules_share=result["rules_share"],
         facts={name: result[name] for name in saved["facts"]},
-        history={
-            name: points for name, points in run.read(runs.HISTORY).items() if name != "format"
-        },
+        history={name: points for name, points in run.read(HISTORY).items() if name != "format"},
     )
     return TextModel.restored(model, tensors, device) if within(tensors, "readers.") else model

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from abl.kb.errors import AblError
 from abl.kb.files import write_atomically
-from abl.runs import is_run
+from abl.runs.folder import is_run
 
 RUNS = Path("runs")
 MARKER = ".draft"

@@ -1,0 +1,1 @@
+"""Run folders: how they are drafted, written and opened."""
