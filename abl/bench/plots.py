@@ -73,7 +73,7 @@ def _figure_7(results: Results) -> Figure:
             _by_step(times, results, problem, method, "step_seconds", name, line, 1000)
             _by_step(auroc, results, problem, method, "auroc", name, line)
     times.set(xlabel="step", ylabel="milliseconds a step", ylim=0)
-    auroc.set(xlabel="step", ylabel="AUROC of the rule weights")
+    auroc.set(xlabel="step", ylabel="AUROC of the rule weights", ylim=(0.5, 1.02))
     return figure
 
 
@@ -90,6 +90,7 @@ def _by_wrong_rules(axes: Axes, results: Results, series: Sequence[Series], unit
             if (values := results.values(problem, one.method, one.key))
         }
         _band(axes, list(found), list(found.values()), one.name, f"C{n}.-")
+    axes.set_ylim(top=101)
 
 
 def _by_step(
