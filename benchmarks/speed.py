@@ -11,6 +11,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from pathlib import Path
 
 import click
 import numpy as np
@@ -98,18 +99,19 @@ def _ablkit_to_97(rig: Rig, seed: int) -> str:
 
 
 def endurance(device: str) -> None:
-    """A step's time and the process's peak memory, along one run of 10,000 steps."""
-    rig, peaks = Rig("addition", 4, 16, device), {}
+    """A step's time and the process's resident memory on Linux, along one run of 10,000 steps."""
+    rig, memory = Rig("addition", 4, 16, device), {}
 
     def progress(title: str, done: int, *_: object) -> None:
-        peaks[title, done] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
+        pages = int(Path("/proc/self/statm").read_text().split()[1])
+        memory[title, done] = pages * resource.getpagesize() >> 20
 
     settings = abl.Settings(epochs=24, baseline=False, device=device)
     points = abl.fit(rig.rules, rig.examples, settings, progress=progress).history["rules"]
-    row("step", "ms a step", "peak MiB")
+    row("step", "ms a step", "MiB")
     for point in [*points[::5], points[-1]]:
-        peak = peaks["Training with the rules", point["step"]]
-        row(point["step"], f"{1000 * point['step_seconds']:.2f}", peak)
+        used = memory["Training with the rules", point["step"]]
+        row(point["step"], f"{1000 * point['step_seconds']:.2f}", used)
 
 
 def grounding(device: str) -> None:
