@@ -144,13 +144,17 @@ class AbductionLoss(nn.Module):
         top = log_p.detach().amax(-1, keepdim=True)
         return log_p < torch.threshold_(top, math.log(self.sigma), -math.inf)
 
+    def pruning(self, log_p: Tensor) -> Tensor:
+        """Eq. 5 as a log mask."""
+        return self.anything.masked_fill(self.equation_5(log_p), -math.inf)
+
     def equation_6(self, log_p: Tensor, weights: Tensor, targets: Targets) -> tuple[Tensor, Tensor]:
         """Minus the log of sum_z P(z | x) Q(z | y) over the explanations that Eq. 5 leaves, or
         over all if it leaves none. Also tells which examples have a Q at all.
 
         Q's normaliser is the same sum with P = 1.
         """
-        pruned = self.anything.masked_fill(self.equation_5(log_p), -math.inf)
+        pruned = self.pruning(log_p)
         terms = torch.stack([log_p + pruned, log_p, pruned, self.anything.expand_as(pruned)])
         sums = self.engine.abduction(terms, weights, targets.keys, self.slack)
         mass = sums.mixed(self.fallback(self.leak.detach(), targets))
@@ -215,7 +219,7 @@ class AbductionLoss(nn.Module):
     @torch.no_grad()
     def explanation_counts(self, log_p: Tensor, targets: Targets) -> Tensor:
         """The size of each example's pruned set of explanations, as in the paper's Figure 5."""
-        pruned = self.anything.masked_fill(self.equation_5(log_p), -math.inf)
+        pruned = self.pruning(log_p)
         masks = torch.stack([pruned, self.anything.expand_as(pruned)])
         on, off = torch.ones_like(self.weights), torch.zeros_like(self.weights)
         derived = self.engine.abduction(masks, on, targets.keys, 0).derived

@@ -110,7 +110,10 @@ class Trainer:
             self._rates[:count] = self._schedule[self.done : self.done + count]
             if self._images is not None:
                 self._images[:count] = self._load(batches)
-            self._replay() if count == self.plan.round else self._round(count)
+            if count == self.plan.round:
+                self._replay()
+            else:
+                self._round(count)
             self.done += count
         return self._total.item() / len(rounds)
 
