@@ -300,8 +300,7 @@ def test_runs_of_every_released_format_open_whole(cli, run):
         )
     )
     assert [row[:2] for row in found] == [row[:2] for row in expected]
-    assert [float(row[2]) for row in found] == pytest.approx(
-        [float(r[2]) for r in expected], abs=1e-3
-    )
+    chances = ([float(cell) for row in rows for cell in row[2:]] for rows in (found, expected))
+    assert next(chances) == pytest.approx(next(chances), abs=1e-3)
     assert cli("refine-kb", "copy/run").stdout == (run / "pruned.pl").read_text()
     assert "Symbols:" in cli("explain", "copy/run", "copy/new.csv").stdout
