@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from abl.data.examples import Examples
-from abl.engines.base import Engine
+from abl.inference.base import Engine
 from abl.kb.arrays import Ints
 from abl.kb.matrices import is_flat
 from abl.kb.rules import Rules

@@ -15,11 +15,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from abl.audit.evidence import Audit, Auditor
-from abl.audit.refit import recording
 from abl.data.examples import Examples
 from abl.data.texts import Labels
-from abl.eyes import Eyes, choose_device
 from abl.guard.baseline import Baseline
 from abl.guard.choice import rules_share
 from abl.guard.features import class_numbers, classes_of, features
@@ -31,17 +28,20 @@ from abl.kb.matrices import domain_sizes
 from abl.kb.rules import Rules
 from abl.kb.shortcuts import shortcuts
 from abl.loss import AbductionLoss
-from abl.methods.classic import Classic
-from abl.methods.estimators import from_estimator
 from abl.model import Model
 from abl.networks import Architecture, architecture
+from abl.perception.estimators import from_estimator
+from abl.perception.eyes import Eyes, choose_device
 from abl.predictions import Predictions
 from abl.progress import Progress, silent
 from abl.reasoning import Beliefs, column_priors, ground
+from abl.rules.evidence import Audit, Auditor
+from abl.rules.refit import recording
 from abl.runs.folder import Finding
 from abl.settings import Settings
 from abl.text.fitting import fit_text
 from abl.training.checkpoint import Checkpoints
+from abl.training.classic import Classic
 from abl.training.course import Course
 from abl.training.team import Team
 

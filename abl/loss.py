@@ -1,6 +1,6 @@
 """The loss of Safe-ABL. Equation numbers are those of Yang et al. (AAAI 2024).
 
-Equation 1, s(z, y), is the engine's: see `engines/indicator.py`.
+Equation 1, s(z, y), is the engine's: see `inference/indicator.py`.
 """
 
 import math
@@ -13,9 +13,9 @@ import torch
 from torch import Tensor, nn
 
 from abl import logspace
-from abl.engines.base import Engine, Guide, Sums
-from abl.engines.choice import engine_for
-from abl.engines.contraction import constant
+from abl.inference.base import Engine, Guide, Sums
+from abl.inference.choice import engine_for
+from abl.inference.contraction import constant
 from abl.kb.arrays import Ints
 from abl.kb.errors import AblError
 from abl.kb.matrices import is_flat

@@ -8,23 +8,23 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
-from abl.audit.evidence import Audit
 from abl.data.examples import Examples
-from abl.engines.base import Engine
 from abl.explanation import Explanation, explain
-from abl.eyes import Eyes
 from abl.guard.baseline import Baseline
 from abl.guard.choice import blend
+from abl.inference.base import Engine
 from abl.kb.arrays import Prior
 from abl.kb.errors import DataError
 from abl.kb.files import write_atomically
 from abl.kb.rules import Rules
-from abl.perception import Perception
+from abl.perception.encoder import Perception
+from abl.perception.eyes import Eyes
+from abl.perception.widening import stands_alone, widened
 from abl.predictions import Predictions
 from abl.reasoning import Beliefs, ground
+from abl.rules.evidence import Audit
 from abl.runs.folder import Finding, refine
 from abl.settings import Settings
-from abl.widening import stands_alone, widened
 
 
 @dataclass(frozen=True)

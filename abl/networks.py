@@ -81,7 +81,7 @@ def architecture(name: str, *, pretrained: bool = True) -> Architecture:
     if runs_code(name):
         return _from_function(source, rest)
     if source == "sklearn":
-        from abl.methods.estimators import from_estimator, named
+        from abl.perception.estimators import from_estimator, named
 
         return from_estimator(named(rest))
     if source == "timm" and rest:

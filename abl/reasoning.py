@@ -10,8 +10,8 @@ from scipy.sparse import csr_array
 from torch import Tensor
 
 from abl.data.examples import Examples
-from abl.engines.base import Engine
-from abl.engines.choice import engine_for
+from abl.inference.base import Engine
+from abl.inference.choice import engine_for
 from abl.kb.arrays import Ints, Prior
 from abl.kb.errors import DataError
 from abl.kb.rules import Rules

@@ -16,7 +16,7 @@ import numpy as np
 import torch
 
 from abl import AbductionLoss, Rules
-from abl.kb.circuit.compiler import compile_circuit
+from abl.kb.compilation.compiler import compile_circuit
 from abl.tasks.addition import rule_file
 
 SYMBOLS, CONSTRAINTS, PLANTED = 20, 166, 30

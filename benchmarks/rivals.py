@@ -21,7 +21,7 @@ from ablkit.utils import ABLLogger
 from steps import Rig, Stepper
 from torch import Tensor, nn
 
-from abl.training.feed import as_floats
+from abl.perception.feed import as_floats
 
 sys.path.append(str(Path(__file__).with_name("peers")))
 

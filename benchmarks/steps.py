@@ -9,10 +9,10 @@ import torch
 from torch import Tensor
 
 from abl import AbductionLoss, Examples, Rules
-from abl.eyes import Eyes
 from abl.kb.matrices import domain_sizes
 from abl.networks import BUILT_IN
-from abl.perception import Perception
+from abl.perception.encoder import Perception
+from abl.perception.eyes import Eyes
 from abl.progress import silent
 from abl.tasks.sources import built_in, rule_file
 from abl.training.abduction import Abduction

@@ -33,7 +33,7 @@ def compared_symbols(tree: Any) -> set[int]:
     return {tree[1]} if tree[:1] == ["symbol"] else set().union(*map(compared_symbols, tree))
 
 
-def deputies(comparisons: Sequence[Any], columns: dict[int, Floats]) -> Ints:
+def representatives(comparisons: Sequence[Any], columns: dict[int, Floats]) -> Ints:
     """For each world, the one that stands for all those in which the comparisons come out alike.
 
     A world with a huge result or a division by zero stands for itself alone.
@@ -56,6 +56,6 @@ def deputies(comparisons: Sequence[Any], columns: dict[int, Floats]) -> Ints:
     with np.errstate(all="ignore"):
         for comparison in comparisons:
             _, sort = distinct(2 * sort + value(comparison))
-    deputy = np.zeros(len(worlds), int)
-    deputy[sort[exact]] = worlds[exact]
-    return np.where(exact, deputy[sort], worlds)
+    representative = np.zeros(len(worlds), int)
+    representative[sort[exact]] = worlds[exact]
+    return np.where(exact, representative[sort], worlds)

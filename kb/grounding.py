@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from abl.kb.arrays import Floats, Ints, distinct
-from abl.kb.comparisons import compared_symbols, deputies
+from abl.kb.comparisons import compared_symbols, representatives
 from abl.kb.rules import Clause, Leaf, Rules
 
 FORK_WIDTH = 64
@@ -51,7 +51,7 @@ def answers(rules: Rules, goal: Clause | str, worlds: Worlds) -> tuple[Ints, lis
     count = worlds.codes.shape[1]
     result = np.zeros(count, np.int32)
     leaves: dict[Leaf, int] = {}
-    columns = _by_deputies(rules, goal, worlds)
+    columns = _by_representatives(rules, goal, worlds)
     active: Ints = np.arange(count)
     node: Ints = np.zeros(count, np.int64)
     paths, forks = [""], ["root"]
@@ -98,15 +98,17 @@ def _forks(
     return children, forks
 
 
-def _by_deputies(rules: Rules, goal: Clause | str, worlds: Worlds) -> dict[int, Ints]:
+def _by_representatives(rules: Rules, goal: Clause | str, worlds: Worlds) -> dict[int, Ints]:
     """The codes of the numbers that the goal only compares, if thresholds do not cover them."""
     if not isinstance(goal, Clause):
         return {}
     variables = compared_symbols(goal.comparisons)
     if all(rules.symbols[variable].predicate in goal.thresholds for variable in variables):
         return {}
-    deputy = deputies(goal.comparisons, {v: worlds.numbers[v][worlds.codes[v]] for v in variables})
-    return {variable: worlds.codes[variable][deputy] for variable in variables}
+    representative = representatives(
+        goal.comparisons, {v: worlds.numbers[v][worlds.codes[v]] for v in variables}
+    )
+    return {variable: worlds.codes[variable][representative] for variable in variables}
 
 
 def _coarsest(rules: Rules, goal: Clause | str, worlds: Worlds, variable: int) -> Ints:

@@ -5,9 +5,9 @@ import pytest
 import torch
 from programs import LABELS, SIZES, BruteForce, random_inputs, random_program, written
 
-from abl.engines import search
-from abl.engines.choice import Engines
-from abl.kb.circuit import network
+from abl.inference import top_k
+from abl.inference.choice import Engines
+from abl.kb.compilation import factor_graph
 from abl.predictions import Predictions
 
 ROWS = np.zeros(len(LABELS), int)
@@ -80,8 +80,8 @@ def test_agrees_with_the_matrices(tmp_path, seed):
 @pytest.mark.parametrize("seed", range(24))
 def test_agrees_with_brute_force_wherever_the_weights_sit(tmp_path, monkeypatch, seed):
     if seed % 3 == 0:  # Gather the target clauses in a chain.
-        monkeypatch.setattr(network.budget, "JOINT_ROWS", 0)
-        monkeypatch.setattr(network, "SMALL_JOINT", 0)
+        monkeypatch.setattr(factor_graph.budget, "JOINT_ROWS", 0)
+        monkeypatch.setattr(factor_graph, "SMALL_JOINT", 0)
     rules = written(tmp_path, random_program(seed, flat=False), trust=True)  # So not cached.
     truth = BruteForce(rules)
     log_p, weights = inputs = random_inputs(seed, SIZES, 5, len(rules.weighted))
@@ -102,7 +102,7 @@ def test_agrees_with_brute_force_wherever_the_weights_sit(tmp_path, monkeypatch,
 
 @pytest.mark.parametrize("seed", range(1, 9))
 def test_a_search_that_lists_every_world_is_exact(tmp_path, monkeypatch, seed):
-    monkeypatch.setattr(search, "WORLDS", 1024)
+    monkeypatch.setattr(top_k, "WORLDS", 1024)
     rules = written(tmp_path, random_program(seed, flat=False))
     engines, rows = Engines(rules, [0, 3], *table_of(seed)), np.arange(5)
     both = engines.search("of this test"), engines.circuit()

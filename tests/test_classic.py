@@ -13,10 +13,10 @@ from sklearn.preprocessing import StandardScaler
 
 import abl
 from abl.data.images import ImageArray
-from abl.engines.choice import Engines
-from abl.methods.estimators import named
-from abl.methods.revision import Reviser
-from abl.methods.similarity import most_similar
+from abl.inference.choice import Engines
+from abl.perception.estimators import named
+from abl.training.revision import Reviser
+from abl.training.similarity import most_similar
 
 SYMBOLS = "symbol(left, [0, 1, 2]).\nsymbol(right, [0, 1, 2]).\n"
 SUM = "0.5 :: target(Y) :- left(A), right(B), Y is A + B.\n"
@@ -127,7 +127,7 @@ def test_the_revision_is_the_likeliest_of_the_smallest(rules_of, kind):
 
 
 def test_the_beam_finds_the_labelling_with_the_best_similarity(monkeypatch):
-    monkeypatch.setattr("abl.methods.similarity.CONFIDENCE", 0)
+    monkeypatch.setattr("abl.training.similarity.CONFIDENCE", 0)
     random = np.random.default_rng(0)
     features, candidates = random.normal(size=(4, 2, 5)), random.integers(3, size=(4, 3, 2))
     units = features.reshape(8, 5) / np.linalg.norm(features.reshape(8, 5), axis=1, keepdims=True)

@@ -12,11 +12,11 @@ from programs import BruteForce, random_inputs, written
 
 import abl
 from abl.data.images import ImageArray
-from abl.engines.choice import Engines, engine_for
-from abl.engines.circuit import CircuitEngine
-from abl.engines.matrix import MatrixEngine
-from abl.kb.circuit import budget
-from abl.kb.circuit.compiler import compile_circuit
+from abl.inference.choice import Engines, engine_for
+from abl.inference.circuit import CircuitEngine
+from abl.inference.matrix import MatrixEngine
+from abl.kb.compilation import budget
+from abl.kb.compilation.compiler import compile_circuit
 from abl.kb.errors import DataError, RuleError
 from abl.kb.export import Ruling, export
 from abl.kb.parts import join, split

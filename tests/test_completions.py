@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from abl.engines.completions import complete
+from abl.inference.completions import complete
 
 
 def test_every_rows_sample_follows_each_columns_prior():

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from abl.text.feature_cache import FeatureCache
+from abl.perception.feature_cache import FeatureCache
 
 TEXTS = [f"text {number}" for number in range(200)]
 VECTORS = np.random.default_rng(0).random((200, 64)).astype(np.float16)

@@ -7,7 +7,7 @@ import pytest
 import torch
 from synthetic import SUMS
 
-from abl.engines.choice import engine_for
+from abl.inference.choice import engine_for
 from abl.kb import cache
 from abl.kb.grounding import Worlds, answers
 from abl.kb.matrices import indicator_matrices

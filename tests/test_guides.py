@@ -7,8 +7,8 @@ from programs import LABELS, random_inputs, random_program, written
 from test_circuit import NOTHING_OBSERVED, table_of
 
 from abl import AbductionLoss, Examples, Rules
-from abl.engines import circuit, contraction, matrix, search
-from abl.engines.choice import Engines
+from abl.inference import circuit, contraction, matrix, top_k
+from abl.inference.choice import Engines
 from abl.kb.bridge import LIBRARY
 from abl.training.abduction import Abduction, Cells
 
@@ -43,7 +43,7 @@ def assert_same_gradients(loss, labels, rows, seed):
 @pytest.mark.parametrize("seed", range(12))
 def test_random_rules(tmp_path, monkeypatch, seed):
     monkeypatch.setattr(contraction, "GATHER_COST", seed // 2 % 2 * 10**6)
-    monkeypatch.setattr(search, "WORLDS", 1024)
+    monkeypatch.setattr(top_k, "WORLDS", 1024)
     if seed > 9:  # Too much to prepare at once.
         monkeypatch.setattr(matrix, "CHUNK_TERMS", 1)
         monkeypatch.setattr(circuit, "CHUNK_INPUTS", 1)

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from synthetic import SUMS
 
 from abl import AbductionLoss, AblError, Rules
-from abl.engines import contraction
+from abl.inference import contraction
 from abl.kb.bridge import LIBRARY
 
 SIZES = (2, 3, 3)

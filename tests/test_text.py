@@ -17,8 +17,8 @@ from abl.data.phrases import mentioned
 from abl.data.texts import Labels
 from abl.kb.bridge import LIBRARY
 from abl.kb.export import Ruling, export
+from abl.perception.text import Encoder
 from abl.tasks import legal
-from abl.text.encoders import Encoder
 from abl.text.scores import beats, f1
 from abl.text.study import Study
 

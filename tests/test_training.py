@@ -15,7 +15,8 @@ import abl
 from abl import Examples, Settings, fit
 from abl.data.images import ImageArray
 from abl.networks import BUILT_IN, Architecture, lenet5
-from abl.training import checkpoint, course, feed, replay
+from abl.perception import feed
+from abl.training import checkpoint, course, replay
 
 QUICK = Settings(epochs=4, batch_size=16, starts=2, device="cpu")
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")

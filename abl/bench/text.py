@@ -4,14 +4,14 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
+from abl.bench import semi_supervised
 from abl.data.examples import Examples
 from abl.kb.bridge import LIBRARY
 from abl.kb.export import Ruling, export
 from abl.kb.rules import Rules
-from abl.methods import semi_supervised
+from abl.perception.text import CHINESE, NGRAMS
 from abl.settings import Settings
 from abl.tasks.legal import legal
-from abl.text.encoders import CHINESE, NGRAMS
 from abl.text.fitting import fit_text
 from abl.text.scores import f1
 from abl.text.study import Study

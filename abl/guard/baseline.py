@@ -8,13 +8,13 @@ from scipy.sparse import csr_array
 from torch import Tensor
 
 from abl.data.examples import Examples
-from abl.eyes import Eyes
 from abl.guard.features import class_numbers, features
 from abl.guard.network import FEATURES, EndToEnd
 from abl.guard.trees import Trees
 from abl.kb.rules import Rules
 from abl.networks import Architecture
-from abl.perception import Perception
+from abl.perception.encoder import Perception
+from abl.perception.eyes import Eyes
 from abl.predictions import Predictions
 
 

@@ -4,10 +4,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from abl.engines.contraction import constant
+from abl.inference.contraction import constant
 from abl.kb.arrays import Floats, Ints
-from abl.perception import Perception
-from abl.training.feed import Feed, as_floats
+from abl.perception.encoder import Perception
+from abl.perception.feed import Feed, as_floats
 from abl.training.trainer import Learner
 
 FEATURES = 32

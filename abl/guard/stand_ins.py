@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from abl.audit.evidence import Audit
 from abl.guard.choice import clearly_above
 from abl.predictions import Predictions
+from abl.rules.evidence import Audit
 
 FAULTLESS = 0.95
 """A rule that holds this often is above suspicion."""

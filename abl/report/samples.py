@@ -12,7 +12,7 @@ from abl.data.examples import Examples, Pixels
 from abl.explanation import Explanation
 from abl.kb.values import spelled
 from abl.model import Model
-from abl.widening import widened
+from abl.perception.widening import widened
 
 SAMPLES, MISTAKES = 8, 4
 SEARCHED_IMAGES = 8000

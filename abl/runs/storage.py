@@ -9,9 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from abl.audit.evidence import Audit
 from abl.data.examples import Examples, ImageFormat
-from abl.eyes import Eyes, choose_device
 from abl.guard.baseline import Baseline, end_to_end
 from abl.guard.network import EndToEnd
 from abl.guard.trees import Trees
@@ -20,14 +18,16 @@ from abl.kb.files import write_atomically
 from abl.kb.matrices import domain_sizes
 from abl.model import Model, Scores
 from abl.networks import architecture, runs_code
-from abl.perception import Perception
+from abl.perception.encoder import Perception
+from abl.perception.eyes import Eyes, choose_device
 from abl.reasoning import Beliefs
 from abl.report.page import page
+from abl.rules.evidence import Audit
 from abl.runs.drafts import write_json
 from abl.runs.folder import FORMAT, HISTORY, MODEL, REPORT, RESULT, RULES, TENSORS, Run
 from abl.runs.summary import summary
-from abl.runs.tensorfile import read_tensors, within, write_tensors
 from abl.settings import Settings
+from abl.tensorfile import read_tensors, within, write_tensors
 from abl.text.model import TextModel
 
 

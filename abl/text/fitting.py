@@ -8,17 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from abl.audit.evidence import Audit
-from abl.audit.refit import recording
 from abl.data.examples import Examples
-from abl.eyes import Eyes
 from abl.kb.arrays import Floats, Ints
 from abl.kb.errors import AblError
 from abl.kb.rules import Rules
+from abl.perception.eyes import Eyes
+from abl.perception.text import default_encoder
 from abl.progress import Progress, silent
 from abl.reasoning import Beliefs
+from abl.rules.evidence import Audit
+from abl.rules.refit import recording
 from abl.settings import Settings
-from abl.text.encoders import default_encoder
 from abl.text.model import TextModel
 from abl.text.readers import Reader
 from abl.text.scores import beats, f1

@@ -11,13 +11,13 @@ from torch import Tensor
 from abl.data.examples import Examples
 from abl.data.texts import Labels
 from abl.explanation import Explanation, Firing, Reading
-from abl.eyes import choose_device
 from abl.kb.arrays import Bools, Floats, Ints
 from abl.kb.values import spelled
 from abl.model import Model, Scores
+from abl.perception.eyes import choose_device
+from abl.perception.text import Encoder
 from abl.predictions import Predictions, inert
-from abl.runs.tensorfile import within
-from abl.text.encoders import Encoder
+from abl.tensorfile import within
 from abl.text.readers import Reader
 from abl.text.scores import f1
 from abl.text.study import Study, reading

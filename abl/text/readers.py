@@ -8,12 +8,12 @@ import torch
 from torch import Tensor, nn
 
 from abl.data.examples import Examples
-from abl.engines.contraction import constant
+from abl.inference.contraction import constant
 from abl.kb.arrays import Floats, Ints
+from abl.perception.feed import Feed
+from abl.perception.text import Encoder, Pooled
 from abl.progress import Progress, silent
 from abl.settings import Settings
-from abl.text.encoders import Encoder, Pooled
-from abl.training.feed import Feed
 from abl.training.trainer import WEIGHT_DECAY, Learner, Plan, Trainer
 
 FROZEN = Plan(steps=300, batch_size=128, learning_rate=0.5)

@@ -10,14 +10,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from abl.audit.evidence import Audit, Auditor
-from abl.audit.refit import Watch
 from abl.data.examples import Examples
 from abl.data.texts import Labels
 from abl.kb.arrays import Bools, Floats, Ints, Prior
 from abl.kb.rules import Rules
 from abl.loss import AbductionLoss
 from abl.reasoning import ground
+from abl.rules.evidence import Audit, Auditor
+from abl.rules.refit import Watch
 
 SUREST = 1e-6
 """No label is taken to be less likely, so that a trusted rule can always overrule the network."""

@@ -8,10 +8,10 @@ import numpy as np
 
 from abl.data.examples import Examples
 from abl.data.texts import Labels
-from abl.eyes import choose_device
 from abl.kb.arrays import Bools, Floats, Ints, Prior
 from abl.kb.errors import DataError
 from abl.kb.rules import Rules
+from abl.perception.eyes import choose_device
 from abl.progress import Progress, silent
 from abl.reasoning import column_priors
 from abl.settings import Settings

@@ -8,12 +8,12 @@ from torch import Tensor, nn
 
 from abl import logspace
 from abl.data.examples import Examples
-from abl.engines.base import Guide
-from abl.engines.contraction import constant
+from abl.inference.base import Guide
+from abl.inference.contraction import constant
 from abl.kb.arrays import Ints
 from abl.loss import AbductionLoss, Targets
-from abl.perception import Perception
-from abl.training.feed import Feed, as_floats
+from abl.perception.encoder import Perception
+from abl.perception.feed import Feed, as_floats
 from abl.training.trainer import WEIGHT_DECAY, Learner
 
 WEIGHT_RATE = 0.02

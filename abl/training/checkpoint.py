@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from abl.kb.errors import AblError
-from abl.runs.tensorfile import read_tensors, write_tensors
+from abl.tensorfile import read_tensors, write_tensors
 
 INTERVAL, PATIENCE = 3.0, 20
 """But for a stage's last, saves are this many seconds apart, and this many times their cost."""

@@ -13,7 +13,6 @@ from scipy.special import entr
 from torch import Tensor
 
 from abl.data.examples import Examples
-from abl.eyes import Eyes
 from abl.guard.baseline import end_to_end
 from abl.guard.features import class_numbers, features
 from abl.guard.network import EndToEnd
@@ -21,15 +20,16 @@ from abl.kb.arrays import Bools, Floats, Ints
 from abl.kb.rules import Rules
 from abl.loss import AbductionLoss, Targets
 from abl.networks import Architecture
-from abl.perception import Perception
+from abl.perception.encoder import Perception
+from abl.perception.eyes import Eyes
+from abl.perception.feed import Feed
+from abl.perception.jitter import Jitter
 from abl.predictions import Predictions
 from abl.progress import Progress
 from abl.reasoning import Beliefs
 from abl.settings import Settings
 from abl.training.abduction import Abduction, Cells
 from abl.training.checkpoint import Checkpoints
-from abl.training.feed import Feed
-from abl.training.jitter import Jitter
 from abl.training.race import Race
 from abl.training.stage import History, Point, Stage
 from abl.training.team import Team

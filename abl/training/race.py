@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from abl.perception import Readout
+from abl.perception.encoder import Readout
 from abl.training.abduction import Abduction
 
 AGREEMENT = 0.9

@@ -12,10 +12,10 @@ from torch import Tensor
 
 from abl.guard.choice import clearly_above
 from abl.kb.arrays import Floats, Ints
+from abl.perception.feed import Feed
+from abl.perception.jitter import Jitter
 from abl.progress import Progress
 from abl.training.checkpoint import Checkpoints
-from abl.training.feed import Feed
-from abl.training.jitter import Jitter
 from abl.training.team import Team
 from abl.training.trainer import Learner, Plan, Trainer
 

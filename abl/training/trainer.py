@@ -12,9 +12,9 @@ from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from abl.kb.arrays import Ints
-from abl.runs.tensorfile import within
-from abl.training.feed import Feed, as_floats
-from abl.training.jitter import Jitter
+from abl.perception.feed import Feed, as_floats
+from abl.perception.jitter import Jitter
+from abl.tensorfile import within
 from abl.training.replay import Replay
 from abl.training.team import SOLO, Team
 

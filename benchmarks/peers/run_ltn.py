@@ -16,9 +16,9 @@ from torch.optim import Optimizer
 
 from abl import Rules
 from abl.bench.cells import BOARDS, SUMS, Result
-from abl.engines.choice import engine_for
+from abl.inference.choice import engine_for
 from abl.kb.arrays import Bools
-from abl.methods.revision import Reviser
+from abl.training.revision import Reviser
 
 BATCH_IMAGES = 64
 SHARPNESS = (1, 2, 4, 6)

@@ -17,8 +17,8 @@ from abl.data.examples import Examples
 from abl.data.images import ImageArray
 from abl.kb.arrays import Bools, Ints
 from abl.networks import lenet5
+from abl.perception.jitter import Jitter
 from abl.reasoning import Beliefs, ground
-from abl.training.jitter import Jitter
 
 FIRST_STEPS = 100
 LEARNING_RATE = 1e-3

@@ -1,1 +1,0 @@
-"""Other methods, to compare with. They share the rule files, data, trainer and audit."""

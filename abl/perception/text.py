@@ -1,0 +1,118 @@
+"""From texts to what a network takes: fixed features, or token numbers for fine-tuning."""
+
+import re
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from abl.data.phrases import HAN
+from abl.kb.errors import AblError
+from abl.networks import blaming, hushing, import_extra
+from abl.perception.feature_cache import FeatureCache
+from abl.progress import Progress, silent
+
+NGRAMS = "ngrams"
+CHINESE, MULTILINGUAL = "google-bert/bert-base-chinese", "google-bert/bert-base-multilingual-cased"
+BUCKETS = 4096
+MOST_TOKENS = 256
+BATCH_SIZE = 32
+
+
+def default_encoder(texts: Sequence[str]) -> str:
+    sample = "".join(texts[:1000])
+    mostly_han = 2 * len(re.findall(f"[{HAN}]", sample)) > len(sample)
+    return f"hf:{CHINESE if mostly_han else MULTILINGUAL}"
+
+
+@dataclass(frozen=True)
+class Encoder:
+    name: str
+    """`ngrams`, or `hf:` and the name or folder of a model that transformers can load."""
+    fine_tune: bool = False
+
+    def __post_init__(self) -> None:
+        if self.name != NGRAMS and not (self.name.startswith("hf:") or "/" in self.name):
+            raise AblError(f"'{self.name}' cannot read text; choose {NGRAMS} or hf:NAME")
+        if self.name == NGRAMS and self.fine_tune:
+            raise AblError(f"{NGRAMS} has nothing to fine-tune; choose hf:NAME")
+
+    def inputs(
+        self, texts: Sequence[str], device: torch.device, progress: Progress = silent
+    ) -> NDArray[Any]:
+        """[text, feature], or [text, token] with -1 for padding."""
+        if self.name == NGRAMS:
+            return _ngrams(texts)
+        if self.fine_tune:
+            return _tokens(self._load("AutoTokenizer"), texts)
+        return self._features(texts, device, progress)
+
+    def network(self) -> "Pooled":
+        return Pooled(self._load("AutoModel", attn_implementation="eager").float())
+
+    def _load(self, kind: str, **options: str) -> Any:
+        transformers = import_extra("transformers", "hf")
+        transformers.logging.disable_progress_bar()
+        with blaming(self.name), hushing(transformers.logging):
+            return getattr(transformers, kind).from_pretrained(
+                self.name.removeprefix("hf:"), trust_remote_code=False, **options
+            )
+
+    def _features(
+        self, texts: Sequence[str], device: torch.device, progress: Progress
+    ) -> NDArray[np.float32]:
+        """Each text is encoded once and kept on disk. Like lengths share a batch."""
+        with closing(FeatureCache(self.name.removeprefix("hf:"), MOST_TOKENS)) as cache:
+            if new := sorted((text for text in texts if cache.get(text) is None), key=len):
+                tokenizer = self._load("AutoTokenizer")
+                network = self.network().to(device, _fastest_type(device)).eval()
+                for done in range(0, len(new), BATCH_SIZE):
+                    progress("Encoding the texts", done, len(new), "")
+                    batch = new[done : done + BATCH_SIZE]
+                    with blaming(self.name), torch.inference_mode():
+                        made = network(torch.tensor(_tokens(tokenizer, batch), device=device))
+                    cache.put(batch, made.cpu().numpy())
+                progress("Encoding the texts", 1, 1, "")
+            return np.array([cache.get(text) for text in texts], np.float32)
+
+
+class Pooled(nn.Module):
+    """A transformer's last layer, averaged over the tokens."""
+
+    def __init__(self, transformer: Any) -> None:
+        super().__init__()
+        self.transformer, self.width = transformer, transformer.config.hidden_size
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        tokens = tokens[:, (tokens >= 0).any(0)]
+        real = tokens >= 0
+        states: Tensor = self.transformer(tokens.clamp(min=0), attention_mask=real)[0].float()
+        return (states * real[..., None]).sum(1) / real.sum(1, keepdim=True).clamp(min=1)
+
+
+def _ngrams(texts: Sequence[str]) -> NDArray[np.float32]:
+    from sklearn.feature_extraction.text import HashingVectorizer
+
+    hashing = HashingVectorizer(
+        analyzer="char", ngram_range=(1, 3), n_features=BUCKETS, binary=True, dtype=np.float32
+    )
+    return np.asarray(hashing.transform(texts).toarray())
+
+
+def _tokens(tokenizer: Any, texts: Sequence[str]) -> NDArray[np.int64]:
+    most = min(MOST_TOKENS, tokenizer.model_max_length)
+    lists = tokenizer(list(texts), truncation=True, max_length=most)["input_ids"]
+    rows = [torch.tensor(numbers, dtype=torch.int64) for numbers in lists]
+    return nn.utils.rnn.pad_sequence(rows, batch_first=True, padding_value=-1).numpy()
+
+
+def _fastest_type(device: torch.device) -> torch.dtype:
+    if device.type == "cuda":
+        return torch.bfloat16 if torch.cuda.is_bf16_supported() else torch.float32
+    supported = getattr(torch.ops.mkldnn, "_is_mkldnn_bf16_supported", bool)
+    return torch.bfloat16 if supported() else torch.float32
