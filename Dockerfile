@@ -1,7 +1,7 @@
 FROM debian:bookworm-slim
 
 RUN apt-get update \
- && apt-get install -y --no-install-recommends ca-certificates python3 python3-venv swi-prolog-nox \
+ && apt-get install -y --no-install-recommends ca-certificates libgomp1 python3 python3-venv swi-prolog-nox \
  && rm -rf /var/lib/apt/lists/*
 
 # cpu or cuda. The CUDA build of torch brings its own libraries, so one base serves both.

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from abl.kb.rules import Rules as Rules
     from abl.loss import AbductionLoss as AbductionLoss
     from abl.model import Model as Model
-    from abl.runs.storage import load as load
+    from abl.model import load as load
     from abl.settings import Settings as Settings
 
 _HOMES = {
@@ -25,7 +25,7 @@ _HOMES = {
     "Rules": "kb.rules",
     "Settings": "settings",
     "fit": "fitting",
-    "load": "runs.storage",
+    "load": "model",
     "read_table": "data.tables",
 }
 

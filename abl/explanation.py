@@ -4,16 +4,15 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import torch
-from torch import Tensor
 
-from abl.data.examples import Examples
-from abl.inference.base import Engine
 from abl.kb.arrays import Ints
-from abl.kb.matrices import is_flat
-from abl.kb.rules import Rules
+from abl.kb.findings import Finding
 from abl.kb.values import spelled
 from abl.predictions import Predictions
-from abl.runs.folder import Finding
+from abl.rules.flat import likelihood_for
+from abl.rules.grounding import Grounding
+from abl.rules.records import Records
+from abl.targets import Target
 
 
 @dataclass(frozen=True)
@@ -38,7 +37,7 @@ class Explanation:
     prediction: str
     probability: float
     symbols: list[Reading]
-    """The likeliest reading that the trusted rules allow."""
+    """The likeliest reading that the kept rules allow."""
     allowed: bool
     """False if they allow none."""
     fired: list[Firing]
@@ -46,21 +45,15 @@ class Explanation:
     """The likeliest changes after which the kept rules give the target: none if they do as it
     is or there is no target, and None if no reading would."""
     empty: list[str] = field(default_factory=list)
-    """The symbols that have neither a value nor an image."""
+    """The symbols that have neither a value nor an input."""
 
 
 @torch.no_grad()
 def explain(
-    rules: Rules,
-    findings: list[Finding],
-    engine: Engine,
-    examples: Examples,
-    perceived: list[int],
-    log_p: Tensor,
-    predictions: Predictions,
+    grounding: Grounding, findings: list[Finding], predictions: Predictions
 ) -> list[Explanation]:
-    kept = np.array([finding.verdict == "keep" for finding in findings], bool)
-    context = np.zeros_like(kept) if is_flat(rules) else kept
+    rules, examples, perceived = grounding.rules, grounding.examples, list(grounding.perceived)
+    log_p, kept = grounding.log_p, np.array([f.verdict == "keep" for f in findings], bool)
 
     def readings(index: int, values: Ints) -> list[Reading]:
         row, sure = examples.values[index].copy(), {}
@@ -71,23 +64,30 @@ def explain(
                 sure[rules.symbols[symbol].name] = chance
         return [Reading(name, value, sure.get(name)) for name, value in spelled(rules, row).items()]
 
-    blank = np.isnan(examples.values) & (examples.slots < 0)
-    explanations = []
-    for index, (target, top) in enumerate(zip(examples.targets, predictions.top(1), strict=True)):
-        likeliest = engine.likeliest(log_p[index], kept, index, None)
-        read = likeliest
-        if read is None:
-            read = np.array([values.argmax().item() for values in log_p[index]], int)
-        certain = torch.full_like(log_p[index : index + 1], -torch.inf)
-        certain[0, np.arange(len(read)), read] = 0
-        label, probability = top[0]
-        fired, held = (
-            effect.toarray()[0]
-            for effect in engine.effects(certain, context, np.array([index]), [target or label])
-        )
-        symbols = readings(index, read)
-        fitting = read if target is None else engine.likeliest(log_p[index], kept, index, target)
-        correction = None
+    every = np.arange(len(examples))
+    likeliest = [grounding.most_probable(index, kept, None) for index in every.tolist()]
+    certain = torch.full_like(log_p, -torch.inf)
+    read = [
+        np.array([values.argmax().item() for values in own], int) if found is None else found
+        for own, found in zip(log_p, likeliest, strict=True)
+    ]
+    for own, values in zip(certain, read, strict=True):
+        own[np.arange(len(values)), values] = 0
+    tops = [top[0] for top in predictions.top(1)]
+    labels = [
+        target or label or None for target, (label, _) in zip(examples.targets, tops, strict=True)
+    ]
+    coded = Target.of(rules).code(labels, grounding.engine.members)
+    likelihood = likelihood_for(grounding.reading(certain), coded, every, np.ones(len(every)))
+    records = Records.of(likelihood)
+    fired, held = records.fired.toarray(), records.held.toarray()
+
+    explanations, blank = [], np.isnan(examples.values) & (examples.slots < 0)
+    for index, (target, (label, probability)) in enumerate(
+        zip(examples.targets, tops, strict=True)
+    ):
+        symbols, correction = readings(index, read[index]), None
+        fitting = read[index] if target is None else grounding.most_probable(index, kept, target)
         if fitting is not None:
             correction = [each for each in readings(index, fitting) if each not in symbols]
         explanations.append(
@@ -97,9 +97,10 @@ def explain(
                 prediction=label,
                 probability=probability,
                 symbols=symbols,
-                allowed=likeliest is not None,
+                allowed=likeliest[index] is not None,
                 fired=[
-                    Firing(findings[n], bool(held[n] > 0.5)) for n in np.flatnonzero(fired > 0.5)
+                    Firing(findings[n], bool(held[index, n] > 0.5))
+                    for n in np.flatnonzero(fired[index] > 0.5)
                 ],
                 correction=correction,
                 empty=[rules.symbols[symbol].name for symbol in np.flatnonzero(blank[index])],

@@ -1,13 +1,9 @@
-"""From rules and examples to a model: ground, train, audit the rules, and guard the result."""
+"""From rules and examples to a model: train an encoder, weigh the rules, and guard the result."""
 
-import hashlib
-import json
 import os
 import time
-from collections import Counter
-from dataclasses import asdict, replace
+from dataclasses import dataclass, replace
 from functools import partial
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -16,37 +12,35 @@ import torch
 from torch import Tensor
 
 from abl.data.examples import Examples
-from abl.data.texts import Labels
-from abl.guard.baseline import Baseline
-from abl.guard.choice import rules_share
-from abl.guard.features import class_numbers, classes_of, features
-from abl.guard.stand_ins import without_stand_ins
-from abl.guard.trees import Trees
-from abl.kb.arrays import Ints
+from abl.guard.members import CrossValidation, TableMembers
+from abl.guard.mixture import DATA, RULES, Mixture
+from abl.inference.choice import engine_for
+from abl.kb.arrays import Floats, Ints
 from abl.kb.errors import AblError, DataError
-from abl.kb.matrices import domain_sizes
 from abl.kb.rules import Rules
 from abl.kb.shortcuts import shortcuts
 from abl.loss import AbductionLoss
-from abl.model import Model
-from abl.networks import Architecture, architecture
-from abl.perception.estimators import from_estimator
-from abl.perception.eyes import Eyes, choose_device
+from abl.model import NETWORK, Model
+from abl.perception.data_only import DataOnlyNetwork
+from abl.perception.encoder import Encoder
+from abl.perception.given import GivenValues
 from abl.predictions import Predictions
 from abl.progress import Progress, silent
-from abl.reasoning import Beliefs, column_priors, ground
-from abl.rules.evidence import Audit, Auditor
-from abl.rules.refit import recording
-from abl.runs.folder import Finding
+from abl.rules.audit import Audit, audit
+from abl.rules.gaps import column_priors
+from abl.rules.grounding import observed_values
+from abl.rules.spelling import refuse_other_spellings
 from abl.settings import Settings
-from abl.text.fitting import fit_text
-from abl.training.checkpoint import Checkpoints
-from abl.training.classic import Classic
-from abl.training.course import Course
-from abl.training.team import Team
+from abl.targets import Target
+from abl.tensors import choose_device
+from abl.training.distributed import ProcessGroup
+from abl.training.run import TrainingRun
 
-AMPLE_ROWS = 20_000
-"""Trees that have seen this many gain too little from the validation rows to be grown again."""
+NETWORK_SHARE, NETWORK_MOST = 0.1, 1000
+"""A network never learns from its held-out examples, so it gives up fewer than a table."""
+
+Split = tuple[Ints, Ints]
+"""The examples to learn from, and those to hold out."""
 
 
 def fit(
@@ -58,16 +52,14 @@ def fit(
     checkpoints: str | os.PathLike[str] | None = None,
     estimator: Any = None,
 ) -> Model:
-    """Learn a network for the symbols that have images, and a weight for each doubtful rule.
+    """Learn a network for the symbols that are perceived, and a weight for each doubtful rule.
 
     With a folder for `checkpoints`, the same call goes on from where it was interrupted.
     A scikit-learn `estimator` takes the place of `settings.model`.
     """
     settings, examples = settings or Settings(), examples.with_absences(rules)
-    network = None
     if estimator is not None:
         settings = replace(settings, model=f"sklearn:{estimator!r}")
-        network = from_estimator(estimator)
     if settings.method == "safe" and not len(examples.labelled):
         raise DataError("no training example has a target; the method 'abl' needs none")
     if settings.method != "safe" and not examples.perceived:
@@ -77,6 +69,8 @@ def fit(
             "the paper's objective needs images: once every symbol is known, Eq. 5 leaves one "
             "explanation and the weights get no gradient"
         )
+    observed_values(rules, examples, examples.perceived)
+    examples = Target.of(rules).taught(examples)
     device = choose_device(settings.device)
     folder = Path(checkpoints) if checkpoints else None
     if folder:
@@ -84,192 +78,181 @@ def fit(
     with torch.random.fork_rng([device] if device.type == "cuda" else []):
         if device.type == "cuda" and device.index is not None:
             torch.cuda.set_device(device)
-        if Labels.of(rules):
-            return fit_text(rules, examples, settings, progress)
-        return _Fit(rules, examples, settings, device, progress, folder, network).model()
+        return _Fit(rules, examples, settings, progress, folder, estimator).model()
 
 
+@dataclass
 class _Fit:
-    def __init__(
-        self,
-        rules: Rules,
-        examples: Examples,
-        settings: Settings,
-        device: torch.device,
-        progress: Progress,
-        folder: Path | None,
-        network: Architecture | None,
-    ) -> None:
-        self.started = time.perf_counter()
-        self.rules, self.examples = rules, examples
-        self.settings, self.progress = settings, progress
-        perceived = examples.perceived
-        self.training: Ints = np.arange(len(examples))
-        self.validation: Ints = np.zeros(0, int)
-        if perceived or settings.baseline:
-            self.training, self.validation = examples.split(
-                _validation_share(examples), settings.seed
-            )
-        taught = examples.take(self.training)
-        self.counts = Counter(target for target in taught.targets if target is not None)
-        self.priors = column_priors(rules, taught, perceived)
-        progress("Grounding the rules", 0, 1, "")
-        paper = settings.objective == "paper"
-        grounding = partial(ground, rules, examples, perceived, self.priors, progress)
-        self.engine = Team.current().once(partial(grounding, as_printed=paper))
-        self.predictor = Team.current().once(grounding) if paper else self.engine
-        progress("Grounding the rules", 1, 1, "")
-
-        self.course: Course | None = None
-        self.history: dict[str, list[dict[str, Any]]] = {}
-        self.eyes = Eyes(perceived, domain_sizes(rules, perceived), None, torch.device("cpu"))
-        if perceived and examples.images:
-            network = network or architecture(settings.model)
-            format = examples.images.format(network.size)
-            examples.images.pixels(format)  # A broken file among held-out rows must not wait.
-            self.eyes = replace(self.eyes, format=format, device=device)
-            self.course = (Course if settings.method == "safe" else Classic)(
-                rules=rules,
-                examples=examples,
-                eyes=self.eyes,
-                architecture=network,
-                settings=settings,
-                new_loss=self._new_loss,
-                training=self.training,
-                validation=self.validation,
-                checkpoints=Checkpoints(folder, self._fingerprint() if folder else ""),
-                progress=progress,
-                history=self.history,
-            )
+    rules: Rules
+    examples: Examples
+    settings: Settings
+    progress: Progress
+    checkpoints: Path | None
+    estimator: Any
 
     def model(self) -> Model:
-        course = self.course
-        learner = course.with_rules() if course else None
-        perception = learner.perception if learner else None
-        loss = learner.loss if learner else self._new_loss()
-        log_p = self.eyes.read(perception, self.examples)
+        started, examples, group = time.perf_counter(), self.examples, ProcessGroup.current()
+        splits, history = self._splits(), dict[str, list[dict[str, Any]]]()
+        encoder, log_p, weights, runs = None, None, None, []
+        if examples.perceived:
+            runs = self._runs(splits)
+            encoder, log_p, weights = self._perceive(runs, splits)
+            history = runs[0].history
 
-        auditor = partial(Auditor, self.rules, loss, self.examples, log_p)
-        labelled, predicting = self.examples.labelled, partial(self._on_validation, log_p=log_p)
-        baseline, share, validation = None, 1.0, {}
-        if not len(labelled):
-            audit = _unheard(self.rules)
-        elif self.settings.baseline and len(self.validation):
-            baseline = self._baseline(self.training)
-            held_out = self.examples.take(self.validation)
-            by_data = baseline.predict(held_out)
-            by_rules = predicting(self._audit(auditor(np.intersect1d(self.training, labelled))))
-            validation = {
-                "rules_accuracy": float(by_rules.right(held_out.targets).mean()),
-                "baseline_accuracy": float(by_data.right(held_out.targets).mean()),
-            }
-            # The final weights have seen the validation examples, so they can only lose trust.
-            audit = self._audit(final := auditor(labelled))
-            if loss.flat:
-                audit = without_stand_ins(audit, predicting, by_data, held_out.targets)
-            audit, judged = final.with_strays(audit), (by_rules, predicting(audit))
-            share = min(rules_share(each, by_data, held_out.targets) for each in judged)
-            if not course and len(self.training) < AMPLE_ROWS:  # The choice costs trees no data.
-                baseline = self._baseline(np.arange(len(self.examples)))
-        else:
-            final = auditor(labelled)
-            audit = final.with_strays(self._audit(final))
-        return Model(
-            rules=self.rules,
-            settings=self.settings,
-            eyes=self.eyes,
-            perception=perception,
-            priors=self.priors,
-            beliefs=self._beliefs(audit),
-            audit=audit,
-            baseline=baseline,
-            rules_share=share,
-            facts=self._facts(audit, validation),
-            history=self.history,
-        )
+        def weigh() -> Audit:
+            return audit(
+                self.rules,
+                examples,
+                [(np.intersect1d(taught, examples.labelled), held) for taught, held in splits],
+                log_p,
+                taught=self._with_symbol_labels(log_p),
+                start=weights,
+                judge_folds=self.settings.baseline or self.rules.is_set,
+                progress=self.progress,
+            )
 
-    def _new_loss(self) -> AbductionLoss:
-        return AbductionLoss(
-            self.rules,
-            objective=self.settings.objective,
-            sigma=self.settings.sigma,
-            labels=self.counts.elements(),
-            engine=self.engine,
-        ).to(self.eyes.device)
-
-    def _audit(self, auditor: Auditor) -> Audit:
-        audit = auditor.audit(recording(self.history.setdefault("audit", []), self.progress))
-        self.progress("Weighing the rules", 1, 1, "")
-        return audit
-
-    def _beliefs(self, audit: Audit) -> Beliefs:
-        weights = [finding.sway for finding in audit.findings]
-        return Beliefs(weights, audit.leak, self.counts, self.rules.default)
-
-    def _on_validation(self, audit: Audit, log_p: Tensor) -> Predictions:
-        engine = self.predictor.to(self.eyes.device)
-        return self._beliefs(audit).predict(engine, log_p[self.validation], self.validation)
-
-    def _baseline(self, chosen: Ints) -> Baseline:
-        classes = classes_of(self.counts)
-        if self.course:
-            return Baseline(self.rules, self.eyes, classes, self.course.data_alone(classes))
-        self.progress("Training on the data alone", 0, 1, "")
-        examples = self.examples.take(chosen)
-        table, numbers = features(self.rules, examples, []), class_numbers(examples, classes)
-        trees = Trees.fit(table[numbers >= 0], numbers[numbers >= 0], self.settings.seed)
-        self.progress("Training on the data alone", 1, 1, "")
-        return Baseline(self.rules, self.eyes, classes, trees)
-
-    def _facts(self, audit: Audit, validation: dict[str, float]) -> dict[str, Any]:
-        seconds = time.perf_counter() - self.started
-        speed = len(self.examples) / seconds
-        if self.course:
-            last = self.history["rules"][-1]
-            speed = last["step"] * self.course.plan.batch_size / last["seconds"]
-        kept = [finding.verdict == "keep" for finding in audit.findings]
-        taught = np.where(self.examples.slots >= 0, self.examples.values, np.nan)
-        found = Team.current().once(
-            partial(shortcuts, self.rules, self.eyes.perceived, kept, taught, self.examples.values)
-        )
-        return {
-            "examples_per_second": round(speed),
+        found = group.once(lambda: weigh().portable()) if encoder else weigh()
+        mixture, members, vocabulary, validation = self._guard(found, runs, splits)
+        seconds = time.perf_counter() - started
+        held_out = sum(len(held) for _, held in splits) if len(splits) == 1 else 0
+        facts = {
+            "examples_per_second": round(
+                runs[0].examples_per_second if runs else len(examples) / seconds
+            ),
             "seconds": round(seconds, 2),
-            "device": str(self.eyes.device),
-            "examples": {"training": len(self.training), "validation": len(self.validation)},
+            "device": str(encoder.device if encoder else "cpu"),
+            "examples": {"training": len(examples) - held_out, "validation": held_out},
             "validation": validation,
-            "approximation": self.engine.approximation,
-            "outcome": self.course and self.course.outcome,
-            "shortcuts": [shortcut.sentence for shortcut in found],
+            "approximation": found.approximation,
+            "outcome": runs[0].outcome if runs else None,
+            "shortcuts": group.once(partial(self._shortcuts, found)),
+            "unread": list(examples.unread),
         }
+        return Model(
+            settings=self.settings,
+            encoder=encoder,
+            rule_model=replace(found.model, rules=self.rules),
+            report=found.report,
+            votes=found.votes,
+            mixture=mixture,
+            members=members,
+            vocabulary=vocabulary,
+            facts=facts,
+            history={**history, "audit": found.sweeps},
+        )
 
-    def _fingerprint(self) -> str:
-        examples, settings = self.examples, asdict(self.settings)
-        described = [
-            version("safe-abl"),
-            self.rules.digest,
-            self.rules.starting_weights,
-            settings,
-            examples.targets,
-        ]
-        digest = hashlib.sha256(json.dumps(described).encode())
-        assert examples.images and self.eyes.format
-        pixels = examples.images.pixels(self.eyes.format)
-        for array in (examples.values, examples.slots, examples.groups, pixels):
-            digest.update(np.ascontiguousarray(array).data)
-        return digest.hexdigest()
+    def _splits(self) -> list[Split]:
+        """Several folds where learning is cheap and examples are few, and otherwise one."""
+        examples, seed, count = self.examples, self.settings.seed, len(self.examples.labelled)
+        if examples.perceived and (self.settings.fine_tune or not self.rules.implicit):
+            taught, held = examples.split(min(NETWORK_SHARE, NETWORK_MOST / max(1, count)), seed)
+            return [(taught, held)] if len(held) else []
+        return examples.folds(seed)
 
+    def _runs(self, splits: list[Split]) -> list[TrainingRun]:
+        """The one whose encoder is kept comes first. With one split it is that split's, and
+        otherwise each fold's follows."""
+        rules, examples, settings = self.rules, self.examples, self.settings
+        perceived = examples.perceived
+        self.progress("Grounding the rules", 0, 1, "")
+        engine = ProcessGroup.current().once(
+            lambda: engine_for(
+                rules,
+                perceived,
+                observed_values(rules, examples, perceived),
+                column_priors(rules, examples, perceived),
+                as_printed=settings.objective == "paper",
+                progress=self.progress,
+            )
+        )
+        self.progress("Grounding the rules", 1, 1, "")
+        refuse_other_spellings(rules, engine, examples.targets)
 
-def _validation_share(examples: Examples) -> float:
-    """A network never learns from its validation examples, so it gives up fewer than a table."""
-    share, most = (0.1, 1000) if examples.perceived else (0.25, 20_000)
-    return min(share, most / max(1, len(examples.labelled)))
+        def run(taught: Ints, held: Ints, checkpoints: Path | None = None) -> TrainingRun:
+            labels = [examples.targets[index] for index in taught.tolist()]
+            options = {"objective": settings.objective, "sigma": settings.sigma, "labels": labels}
+            new_loss = partial(AbductionLoss, rules, **options, engine=engine)
+            return TrainingRun(
+                rules,
+                examples,
+                settings,
+                new_loss,
+                taught,
+                held,
+                checkpoints,
+                self.progress,
+                self.estimator,
+            )
 
+        if len(splits) == 1:
+            return [run(*splits[0], self.checkpoints)]
+        every = np.arange(len(examples))
+        return [run(every, every[:0], self.checkpoints), *(run(*split) for split in splits)]
 
-def _unheard(rules: Rules) -> Audit:
-    """Without targets, there is no evidence on any rule."""
-    findings = [
-        Finding(clause.line, clause.text, clause.weight or 0.0, "undetermined", 0, 0, (0, 1))
-        for clause in rules.weighted
-    ]
-    return Audit(findings, 0.0)
+    def _perceive(
+        self, runs: list[TrainingRun], splits: list[Split]
+    ) -> tuple[Encoder, Tensor, Floats]:
+        """The encoder, the readings and the rule weights that training gives. A held-out example
+        is read by an encoder that did not learn from it."""
+        encoder, loss = runs[0].with_rules()
+        log_p = encoder.read(self.examples)
+        for run, (_, held) in zip(runs[1:], splits, strict=False):
+            log_p[held] = run.with_rules()[0].read(self.examples.take(held))
+        return encoder, log_p, loss.weights.detach().clamp(0, 1).cpu().numpy()
+
+    def _with_symbol_labels(self, log_p: Tensor | None) -> Tensor | None:
+        if log_p is None:
+            return None
+        sizes = [len(self.rules.symbols[n].values or ()) for n in self.examples.perceived]
+        given = GivenValues(self.examples, self.examples.perceived, sizes).to(log_p.device)
+        return given.fill(log_p, torch.arange(len(log_p), device=log_p.device), taught=True)
+
+    def _guard(
+        self, found: Audit, runs: list[TrainingRun], splits: list[Split]
+    ) -> tuple[Mixture, TableMembers | DataOnlyNetwork | None, list[str], dict[str, float]]:
+        """The mixture, its members besides the rules, their vocabulary, and held-out accuracies."""
+        if not found.weighing or not found.weighing.folds:
+            return Mixture(), None, [], {}
+        examples, target, folds = self.examples, Target.of(self.rules), found.weighing.folds
+        vocabulary, answers = target.classes(examples.targets, found.coded)
+        classes, held_out = 2 if self.rules.is_set else len(vocabulary), {}
+        members: TableMembers | DataOnlyNetwork | None = None
+        tuning = None
+        if self.settings.baseline and runs:
+            options: dict[str, Any] = (
+                {"labelled": answers[:, 0] >= 0} if self.rules.is_set else {"classes": classes}
+            )
+            given = answers > 0 if self.rules.is_set else answers[:, 0]
+            members, *others = (run.data_alone(given, **options) for run in runs)
+            each = zip(others or [members], splits, strict=True)
+            p = np.vstack(
+                [network.probabilities(examples.take(held)) for network, (_, held) in each]
+            )
+            held_out[NETWORK] = Predictions.of(vocabulary, p)
+        elif self.settings.baseline:
+            assert found.grounding
+            tuning = CrossValidation(found.grounding, found.coded, found.weighing, answers, classes)
+            held_out = {
+                n: target.raw(vocabulary, p) for n, p in tuning.held_out(self.progress).items()
+            }
+        held_out = {RULES: Predictions.stacked([fold.predictions for fold in folds]), **held_out}
+
+        held = np.concatenate([fold.held_out for fold in folds])
+        labels = [examples.targets[index] for index in held.tolist()]
+        mixture = Mixture.fitted(target, held_out, labels, examples.counts[held])
+        if tuning:
+            members = tuning.fitted(name for name in mixture.members() if name != RULES)
+        validation = {
+            f"{name}_accuracy": float(
+                mixture.predict(source, target, held_out).right(labels).mean()
+            )
+            for source, name in ((RULES, "rules"), (DATA, "baseline"))
+            if source in mixture.shares
+        }
+        return mixture, members, vocabulary, validation
+
+    def _shortcuts(self, found: Audit) -> list[str]:
+        examples, kept = self.examples, [f.verdict == "keep" for f in found.report.findings]
+        taught = np.where(examples.slots >= 0, examples.values, np.nan)
+        each = shortcuts(self.rules, examples.perceived, kept, taught, examples.values)
+        return [shortcut.sentence for shortcut in each]

@@ -10,6 +10,8 @@ TINY = 1e-150
 the gradient as soon as the result is added to anything that is not zero."""
 
 LOG_TINY = math.log(TINY)
+FLOOR = LOG_TINY / 3
+"""Below this, the logarithm of a sum over explanations is that of zero."""
 LOG_ZERO = 2 * math.log(torch.finfo(torch.float64).tiny)
 """Its exponential is exactly zero, as that of minus infinity is, but times zero it is no NaN."""
 

@@ -5,23 +5,34 @@ Equation 1, s(z, y), is the engine's: see `inference/indicator.py`.
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from abl import logspace
-from abl.inference.base import Engine, Guide, Sums
+from abl.data.examples import Examples
+from abl.data.labels import LabelReader
+from abl.inference.base import Engine, Marginals, Sums
 from abl.inference.choice import engine_for
-from abl.inference.contraction import constant
+from abl.inference.fallback import fallback
+from abl.inference.posterior import Posterior
 from abl.kb.arrays import Ints
 from abl.kb.errors import AblError
+from abl.kb.findings import Finding
 from abl.kb.matrices import is_flat
+from abl.kb.parameters import Parameters
+from abl.kb.parts import in_order
 from abl.kb.rules import Rules
-from abl.kb.values import label_text
+from abl.predictions import Predictions
+from abl.rules.audit import audit
+from abl.rules.grounding import Grounding
+from abl.rules.model import RuleModel
 from abl.settings import Objective
+from abl.targets import Target
+from abl.tensors import constant
 
 SLACK = 0.01
 """Under `safe`, the share of labels that are taken to be wrong however good the rules are."""
@@ -33,15 +44,15 @@ class Targets(NamedTuple):
     keys: Tensor
     default: Tensor
     """1 where the label is the default one, else 0."""
-    share: Tensor
-    """The label's share of the examples that the rules fail to account for."""
+    fallback: Tensor
+    """The chance of the label where no rule derives one."""
     labelled: Tensor | None
     """None if they all are."""
 
     def take(self, examples: Tensor) -> "Targets":
-        keys, default, share = (part.index_select(0, examples) for part in self[:3])
+        keys, default, fallback = (part.index_select(0, examples) for part in self[:3])
         labelled = None if self.labelled is None else self.labelled.index_select(0, examples)
-        return Targets(keys, default, share, labelled)
+        return Targets(keys, default, fallback, labelled)
 
 
 class AbductionLoss(nn.Module):
@@ -71,14 +82,24 @@ class AbductionLoss(nn.Module):
         super().__init__()
         if objective not in ("safe", "paper"):
             raise AblError(f"the objective must be 'safe' or 'paper', not {objective!r}")
-        self.objective, self.sigma, self.default = objective, sigma, rules.default
+        self.rules, self.objective, self.sigma, self.default = (
+            rules,
+            objective,
+            sigma,
+            rules.default,
+        )
         self.flat = is_flat(rules)
         self.slack = slack if objective == "safe" else 0.0
         self.engine = engine or engine_for(rules, as_printed=objective == "paper")
-        self.counts = Counter(label_text(label) for label in labels if label is not None)
+        self.members = in_order(self.engine.members, rules.labels)
+        """If the label is a set, its possible members, in the order of a multi-hot row."""
+        known = self.members if rules.is_set and self.engine.labels else self.engine.labels
+        # With an engine of the caller's, the labels are a table's, and may be wrong.
+        self._read: Callable[[Any], list[str | None]] = (
+            list if engine else LabelReader(rules, known)
+        )
+        self.counts = Counter(label for label in self._read(labels) if label is not None)
         self.weights = nn.Parameter(torch.tensor(rules.starting_weights, dtype=torch.float64))
-        self.leak = nn.Buffer(torch.zeros((), dtype=torch.float64))
-        """The chance of a label other than the default where no rule derives one."""
         self.unexplained = constant(0)
         """How many examples of the last batch had no explanation."""
         sizes = np.array(self.engine.sizes, int)[:, None]
@@ -89,15 +110,19 @@ class AbductionLoss(nn.Module):
     def encode(self, labels: Iterable[object], rows: Ints | None = None) -> Targets:
         """Labels, or None for an example without one, as `forward` takes them with no further
         work on the host. `rows` places them in the engine's table, if it has one."""
-        items = labels.tolist() if isinstance(labels, Tensor | np.ndarray) else labels
-        texts = [None if label is None else label_text(label) for label in items]
+        texts = self._read(labels)
         keys = self.engine.encode(np.zeros(len(texts), int) if rows is None else rows, texts)
-        default = [text is not None and text == self.default for text in texts]
         labelled, like = [text is not None for text in texts], self.weights.detach()
+        default = like.new_tensor([text is not None and text == self.default for text in texts])
+        others = self.counts.total() - self.counts.get(self.default or "", 0)
+        frequency = like.new_tensor(
+            [max(self.counts[t or ""], 0.5) / (others or 50) for t in texts]
+        )
+        share = fallback(None if self.default is None else default, frequency, self.slack)
         return Targets(
             keys.to(like.device),
-            like.new_tensor(default),
-            like.new_tensor(label_shares(texts, self.counts, self.default)),
+            default,
+            share * (self.objective == "safe"),
             None if all(labelled) else like.new_tensor(labelled, dtype=torch.bool),
         )
 
@@ -112,6 +137,54 @@ class AbductionLoss(nn.Module):
             raise AblError(f"there are {len(log_p)} examples but {len(targets.keys)} labels")
         return self.per_example(log_p, targets).mean()
 
+    def posterior(
+        self, logits: Tensor | Sequence[Tensor], labels: Iterable[object] | None = None
+    ) -> Posterior:
+        """The distribution over readings, given the labels if there are any: its `marginals`,
+        its `most_probable` reading, and more."""
+        log_p = self.log_probabilities(logits)
+        texts = [None] * len(log_p) if labels is None else self._read(labels)
+        return self.explaining(log_p, self.encode(texts), [(0, text) for text in texts])
+
+    def explaining(
+        self, log_p: Tensor, targets: Targets, examples: Sequence[tuple[int, str | None]] = ()
+    ) -> Posterior:
+        """Over the explanations proper, with no allowance for wrong labels."""
+        self.equation_3()
+        shares = targets.default * (self.objective == "safe")
+        return self.engine.posterior(
+            log_p, self.weights, targets.keys, 0, shares, targets.labelled, examples
+        )
+
+    @torch.no_grad()
+    def predict(self, logits: Tensor | Sequence[Tensor]) -> Predictions:
+        """Each example's distribution over labels, under the weights as they stand."""
+        log_p = self.log_probabilities(logits)
+        self.equation_3()
+        return self.predictions(log_p, np.zeros(len(log_p), int), self.weights.tolist())
+
+    def predictions(self, log_p: Tensor, rows: Ints, weights: list[float]) -> Predictions:
+        """For some rows of the engine's table. Without a default label, what the rules leave open
+        goes to the labels by their frequencies."""
+        rates = (
+            {} if self.rules.parts or self.default is not None else dict(self.counts.most_common())
+        )
+        model = RuleModel(self.rules, weights, Parameters(fallback_rates=rates))
+        raw = model.predict(Grounding.around(self.rules, self.engine, log_p, rows))
+        return Target.of(self.rules).decode(raw, 0.5)
+
+    @torch.no_grad()
+    def findings(
+        self, logits: Tensor | Sequence[Tensor], labels: Iterable[object]
+    ) -> list[Finding]:
+        """The verdict on each weighted rule, from a trained network's logits for all examples."""
+        log_p, texts = self.log_probabilities(logits), self._read(labels)
+        if len(log_p) != len(texts):
+            raise AblError(f"there are {len(log_p)} examples but {len(texts)} labels")
+        examples = Examples(np.full(log_p.shape[:2], np.nan), np.zeros(log_p.shape[:2], int), texts)
+        start = self.weights.clamp(0, 1).cpu().numpy()
+        return audit(self.rules, examples, examples.folds(), log_p, start=start).report.findings
+
     def per_example(self, log_p: Tensor, targets: Targets) -> Tensor:
         self.equation_3()
         safe = self.objective == "safe"
@@ -119,7 +192,7 @@ class AbductionLoss(nn.Module):
             log_p, self.weights.detach() if safe else self.weights, targets
         )
         if safe:
-            loss = loss + self.equation_4(log_p.detach(), self.weights, self.leak, targets)
+            loss = loss + self.equation_4(log_p.detach(), self.weights, targets)
         loss = torch.where(usable, loss, 0)
         if targets.labelled is None:
             return loss
@@ -128,16 +201,16 @@ class AbductionLoss(nn.Module):
     def unlabelled(self, log_p: Tensor, targets: Targets) -> Tensor:
         """An example without a label is only asked to satisfy the trusted rules."""
         allowed = self.engine.allowed(log_p, self.weights.detach(), targets.keys)
-        return -allowed * (allowed > self.floor)
+        return -allowed * (allowed > logspace.FLOOR)
 
     def equation_3(self) -> None:
         """Clamp the weights to [0, 1] after an optimiser's step."""
         self.weights.data.clamp_(0, 1)
 
-    def equation_4(self, log_p: Tensor, weights: Tensor, leak: Tensor, targets: Targets) -> Tensor:
+    def equation_4(self, log_p: Tensor, weights: Tensor, targets: Targets) -> Tensor:
         """Minus the log of sum_z P(z | x) P(y | z), over all explanations."""
         sums = self.engine.likelihood(log_p, weights, targets.keys, self.slack)
-        return -sums.mixed(self.fallback(leak, targets))
+        return -sums.mixed(targets.fallback)
 
     def equation_5(self, log_p: Tensor) -> Tensor:
         """The values that are ruled out, by a top probability that exceeds sigma."""
@@ -157,24 +230,24 @@ class AbductionLoss(nn.Module):
         pruned = self.pruning(log_p)
         terms = torch.stack([log_p + pruned, log_p, pruned, self.anything.expand_as(pruned)])
         sums = self.engine.abduction(terms, weights, targets.keys, self.slack)
-        mass = sums.mixed(self.fallback(self.leak.detach(), targets))
+        mass = sums.mixed(targets.fallback)
         with torch.no_grad():
             explained = self.strictly(sums, targets) > self.explanation_floor
         lost = ~explained[3]
         self.unexplained = (lost if targets.labelled is None else lost & targets.labelled).sum()
         numerator, normaliser = torch.where(explained[0], mass[0::2], mass[1::2])
-        return normaliser - numerator, normaliser > self.floor
+        return normaliser - numerator, normaliser > logspace.FLOOR
 
     @torch.no_grad()
-    def guides(self, targets: Targets, steps: int) -> list[Guide]:
+    def prepared(self, targets: Targets, steps: int) -> list[Marginals]:
         """For `abduced`: one for each of `steps` equal batches, under the present weights."""
         self.equation_3()
-        shares = torch.stack([targets.default, self.fallback(self.leak, targets)])
+        shares = torch.stack([targets.default, targets.fallback])
         keys = torch.unflatten(targets.keys, 0, (steps, -1))
         shares = shares.view(2, steps, -1).transpose(0, 1)
-        return self.engine.guides(self.weights.detach(), keys, self.slack, shares)
+        return self.engine.prepared(self.weights.detach(), keys, self.slack, shares)
 
-    def abduced(self, log_p: Tensor, guide: Guide) -> Tensor:
+    def abduced(self, log_p: Tensor, marginals: Marginals) -> Tensor:
         """[example, symbol, value]: each symbol's posterior among the explanations of Eq. 6.
 
         Cross-entropy against it gives a network the gradient of Eq. 6, for far less work.
@@ -182,28 +255,15 @@ class AbductionLoss(nn.Module):
         """
         log_p = log_p.detach()
         pruned = log_p.masked_fill(self.equation_5(log_p), logspace.LOG_ZERO)
-        strict, spread = guide(torch.stack([pruned, log_p]))
+        strict, both = marginals(torch.stack([pruned, log_p]))
         explained = strict.view(-1, 1, 1) > math.exp(self.explanation_floor)
-        spread = torch.where(explained, spread[0], spread[1])
-        return spread / spread.sum(-1, keepdim=True).clamp(min=logspace.TINY)
-
-    def fallback(self, leak: Tensor, targets: Targets) -> Tensor:
-        """The chance of each example's label where no rule derives one."""
-        if self.objective == "paper":
-            return torch.zeros_like(targets.share)
-        if self.default is None:
-            return targets.share if self.slack else torch.zeros_like(targets.share)
-        return targets.default.lerp(targets.share, leak * (1 - self.slack) + self.slack)
-
-    @property
-    def floor(self) -> float:
-        """Below this, the logarithm of a sum over explanations is that of zero."""
-        return logspace.LOG_TINY / 3
+        chosen = torch.where(explained, both[0], both[1])
+        return chosen / chosen.sum(-1, keepdim=True).clamp(min=logspace.TINY)
 
     @property
     def explanation_floor(self) -> float:
         """Explanations that weigh hardly more than the slack count as none."""
-        return math.log(5 * self.slack) if self.slack else self.floor
+        return math.log(5 * self.slack) if self.slack else logspace.FLOOR
 
     @torch.no_grad()
     def desaturate(self, log_p: Tensor, targets: Targets) -> None:
@@ -246,21 +306,6 @@ class AbductionLoss(nn.Module):
         if self.default is None or self.objective == "paper":
             return sums.derived
         return sums.mixed(targets.default)
-
-
-def label_shares(
-    labels: Sequence[str | None], counts: Counter[str], default: str | None
-) -> list[float]:
-    """How the examples that no rule accounts for are taken to spread over `labels`.
-
-    With a default label, the others share them by frequency. Without one, a label's share is
-    capped, so that a rule's weight stays close to how often the rule holds.
-    """
-    total = counts.total() - counts.get(default or "", 0)
-    frequencies = [max(counts[label or ""], 0.5) / (total or 50) for label in labels]
-    if default is None:
-        return [min(frequency / 2, 0.05) for frequency in frequencies]
-    return [(label != default) * min(f, 1.0) for label, f in zip(labels, frequencies, strict=True)]
 
 
 def pad_values(log_p: Tensor, values: int) -> Tensor:

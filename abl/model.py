@@ -1,99 +1,128 @@
-"""A trained model: a network, rules with weights and verdicts, and the guard's choice."""
+"""A trained model: an encoder, rules with weights and verdicts, and the guard's mixture."""
 
 import os
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from abl.data.examples import Examples
+from abl.evaluation import WRITTEN, Scores, summary
 from abl.explanation import Explanation, explain
-from abl.guard.baseline import Baseline
-from abl.guard.choice import blend
-from abl.inference.base import Engine
-from abl.kb.arrays import Prior
-from abl.kb.errors import DataError
+from abl.guard.features import firings
+from abl.guard.members import TableMembers
+from abl.guard.mixture import MIXTURE, RULES, Mixture
+from abl.kb.errors import AblError, DataError
 from abl.kb.files import write_atomically
+from abl.kb.findings import Conflict, Finding, refine
+from abl.kb.parameters import Parameters
 from abl.kb.rules import Rules
-from abl.perception.encoder import Perception
-from abl.perception.eyes import Eyes
-from abl.perception.widening import stands_alone, widened
+from abl.perception.data_only import DataOnlyNetwork
+from abl.perception.encoder import Encoder
 from abl.predictions import Predictions
-from abl.reasoning import Beliefs, ground
-from abl.rules.evidence import Audit
-from abl.runs.folder import Finding, refine
+from abl.report.page import page
+from abl.report.samples import samples
+from abl.rules.findings import Report
+from abl.rules.grounding import Grounding
+from abl.rules.model import RuleModel
+from abl.rules.plain import PlainProgram
+from abl.runs.drafts import drafting
+from abl.runs.folder import FORMAT, Run
+from abl.runs.storage import Saved, read_run, write_run
 from abl.settings import Settings
+from abl.targets import Target
+from abl.tensorfile import within
 
-
-@dataclass(frozen=True)
-class Scores:
-    """Fractions of the test examples, or None where unknown."""
-
-    accuracy: float | None = None
-    """Of `Model.predict`."""
-    symbol_accuracy: float | None = None
-    rules_accuracy: float | None = None
-    baseline_accuracy: float | None = None
+NETWORK = "network"
+"""The member that reads the same inputs as the encoder, without the rules."""
+MARGIN = 0.01
+"""The most accuracy that the rules may trail the data by, if they are to predict alone."""
 
 
 @dataclass(frozen=True, repr=False)
 class Model:
-    """`abl.fit` and `abl.load` make one."""
+    """`abl.fit` and `abl.load` make one, for every kind of input, label and method."""
 
-    rules: Rules
     settings: Settings
-    eyes: Eyes
-    perception: Perception | None
-    priors: list[Prior]
-    beliefs: Beliefs
-    audit: Audit
-    baseline: Baseline | None
-    rules_share: float
-    """How much of a prediction the rules make. The baseline makes the rest."""
+    encoder: Encoder | None
+    rule_model: RuleModel
+    report: Report
+    votes: dict[int, int]
+    """Of the plain export's target clauses, by their numbers."""
+    mixture: Mixture
+    members: TableMembers | DataOnlyNetwork | None
+    """Those of the mixture, besides the rules."""
+    vocabulary: list[str]
+    """What these members predict."""
     facts: dict[str, Any]
     """About the training, as result.json gives them."""
     history: dict[str, list[dict[str, Any]]]
 
+    @classmethod
+    def of_rules(cls, rules: Rules) -> "Model":
+        """A rule file as it stands, for examples whose symbols are all observed."""
+        model, report = RuleModel.as_written(rules), Report.unheard(rules)
+        return cls(Settings(), None, model, report, {}, Mixture(), None, [], {}, {})
+
+    @property
+    def rules(self) -> Rules:
+        return self.rule_model.rules
+
     @property
     def findings(self) -> list[Finding]:
         """The weight, verdict and evidence of each weighted rule, in the file's order."""
-        return self.audit.findings
+        return self.report.findings
+
+    @property
+    def rules_share(self) -> float:
+        """How much of a prediction the rules make by themselves."""
+        return self.mixture.shares[MIXTURE].get(RULES, 0.0)
+
+    @property
+    def perceived(self) -> list[int]:
+        return self.encoder.perceived if self.encoder else []
 
     def predict(self, examples: Examples) -> Predictions:
-        if (wide := widened(self, examples)) is not self:
+        if (wide := self._widened(examples)) is not self:
             return wide.predict(examples)
-        examples = examples.with_absences(self.rules)
-        engine, log_p = self._reading(examples)
-        predictions = self._guarded(self._by_rules(examples, engine, log_p), examples)
-        return replace(
-            predictions, approximation=engine.approximation if self.rules_share else None
-        )
+        return self._predictions(self._ground(examples), [MIXTURE])[MIXTURE]
 
     def evaluate(self, examples: Examples) -> Scores:
-        """Score the examples that have a target, and the images whose true reading is given."""
-        if (wide := widened(self, examples, vetted=False)) is not self:
+        """Score the examples that have a target, and the symbols whose true reading is given."""
+        if (wide := self._widened(examples, vetted=False)) is not self:
             scores = wide.evaluate(examples)
-            return scores if stands_alone(self) else replace(scores, accuracy=None)
-        examples = examples.with_absences(self.rules)
-        engine, log_p = self._reading(examples)
-        truth = examples.values[:, self.eyes.perceived]
-        known = (examples.slots[:, self.eyes.perceived] >= 0) & ~np.isnan(truth)
-        symbols = (log_p.argmax(-1).cpu().numpy() == truth)[known].mean() if known.any() else None
-        by_rules = self._by_rules(examples, engine, log_p)
-        by_data = self.baseline.predict(examples) if self.baseline else None
+            if self._stands_alone:
+                return scores
+            alone = {source: own for source, own in scores.scores.items() if source != MIXTURE}
+            return replace(scores, accuracy=None, log_loss=None, scores=alone)
+        target, perceived = Target.of(self.rules), self.perceived
+        examples, log_p = target.taught(examples.with_absences(self.rules)), self._read(examples)
+        truth, labelled, symbols = examples.values[:, perceived], examples.labelled, None
+        known = (examples.slots[:, perceived] >= 0) & ~np.isnan(truth)
+        if log_p is not None and known.any():
+            symbols = float((log_p.argmax(-1).cpu().numpy() == truth)[known].mean())
+        if not len(labelled):
+            return Scores(symbol_accuracy=symbols)
 
-        def score(predictions: Predictions | None) -> float | None:
-            if predictions is None or not len(labelled := examples.labelled):
-                return None
-            return float(predictions.right(examples.targets)[labelled].mean())
-
-        return Scores(
-            score(blend(by_rules, by_data, self.rules_share) if by_data else by_rules),
-            None if symbols is None else float(symbols),
-            score(by_rules),
-            score(by_data),
+        examples, log_p = examples.take(labelled), None if log_p is None else log_p[labelled]
+        written, grounding = (
+            RuleModel.as_written(self.rules),
+            self.rule_model.ground(examples, perceived, log_p),
+        )
+        as_written = written.predict(written.ground(examples, perceived, log_p, like=grounding))
+        predictions = {WRITTEN: target.decode(as_written, 0.5)}
+        predictions |= self._predictions(grounding, list(self.mixture.shares))
+        program = PlainProgram(
+            self.rules, [f.ruling.stays(plain=True) for f in self.findings], self.votes
+        )
+        plain = program.accuracy(grounding, self.rule_model.parameters)
+        return Scores.of(
+            target, predictions, examples, symbol_accuracy=symbols, plain_accuracy=plain
         )
 
     def mistakes(self, examples: Examples) -> Examples:
@@ -104,20 +133,24 @@ class Model:
     def explain(self, examples: Examples) -> list[Explanation]:
         """For each example: the symbols read, the rules that fired, and what would have to be
         read otherwise for its target to follow."""
-        if (wide := widened(self, examples)) is not self:
+        if (wide := self._widened(examples)) is not self:
             return wide.explain(examples)
-        examples = examples.with_absences(self.rules)
-        engine, log_p = self._reading(examples)
-        predictions = self._guarded(self._by_rules(examples, engine, log_p), examples)
-        return explain(
-            self.rules, self.findings, engine, examples, self.eyes.perceived, log_p, predictions
+        grounding = self._ground(examples)
+        predictions = self._predictions(grounding, [MIXTURE])[MIXTURE]
+        written = replace(self.rule_model, weights=[1.0] * len(self.findings))
+        grounding = written.ground(
+            grounding.examples, self.perceived, grounding.log_p, like=grounding
         )
+        return explain(grounding, self.findings, predictions)
 
     def export(
-        self, path: str | os.PathLike[str], threshold: float = 0.5, *, plain: bool = False
+        self, path: str | os.PathLike[str], threshold: float | None = None, *, plain: bool = False
     ) -> None:
-        """Write the rule file without its dropped rules. With `plain`, for bare `swipl`."""
-        write_atomically(Path(path), refine(self.rules, self.findings, threshold, plain=plain))
+        """Write the rule file without its dropped rules, or with a `threshold` without those that
+        weigh less. With `plain`, for bare `swipl`."""
+        parameters = self.rule_model.parameters
+        content = refine(self.rules, self.findings, parameters, self.votes, threshold, plain=plain)
+        write_atomically(Path(path), content)
 
     def save(
         self,
@@ -127,22 +160,128 @@ class Model:
         overwrite: bool = False,
     ) -> None:
         """Write a run folder, with the scores on `test` if it is given."""
-        from abl.runs.drafts import drafting
-        from abl.runs.storage import write_run
-
         with drafting(Path(folder), overwrite=overwrite) as draft:
-            write_run(self, draft.folder, test)
+            self.write(draft.folder, test)
 
-    def _reading(self, examples: Examples) -> tuple[Engine, Tensor]:
+    def write(self, folder: Path, test: Examples | None) -> dict[str, Any]:
+        """Fill a folder that is already claimed. Returns what it wrote to result.json."""
+        scores, parameters = self.evaluate(test) if test else Scores(), self.rule_model.parameters
+        default = parameters.fallback_rates.get(self.rules.default or "", 1.0)
+        result = {
+            "format": FORMAT,
+            "version": version("safe-abl"),
+            "summary": summary(scores, self.mixture),
+            **asdict(scores),
+            "rules_share": self.rules_share,
+            "mixture": asdict(self.mixture),
+            **self.facts,
+            "examples": {**self.facts["examples"], "test": len(test) if test else 0},
+            "settings": asdict(self.settings),
+            **asdict(parameters),
+            "leak": round(1 - default, 12),
+            "votes": self.votes,
+            **self.report.to_json(),
+        }
+        description: dict[str, Any] = {"vocabulary": self.vocabulary, "facts": list(self.facts)}
+        tensors: dict[str, Tensor] = {}
+        for name, part in (("encoder", self.encoder), (NETWORK, self.members)):
+            if isinstance(part, TableMembers):
+                tensors |= {f"table.{key}": torch.tensor(a) for key, a in part.stored().items()}
+            elif part:
+                description[name] = part.describe()
+                tensors |= {f"{name}.{key}": tensor for key, tensor in part.state_dict().items()}
+        shown = []
+        if test:
+            wide = self._widened(test, vetted=False)
+            shown = samples(self.rules, test, scores.accuracy, wide.mistakes, wide.explain)
+        html = page(self.rules, result, self.findings, self.history, shown, bool(self.encoder))
+        write_run(folder, self.rules, Saved(result, description, tensors, self.history), html)
+        return result
+
+    def _read(self, examples: Examples) -> Tensor | None:
         if not len(examples):
             raise DataError("there are no examples")
-        engine = ground(self.rules, examples, self.eyes.perceived, self.priors)
-        return engine.to(self.eyes.device), self.eyes.read(self.perception, examples)
+        return self.encoder.read(examples.with_absences(self.rules)) if self.encoder else None
 
-    def _by_rules(self, examples: Examples, engine: Engine, log_p: Tensor) -> Predictions:
-        return self.beliefs.predict(engine, log_p, np.arange(len(examples)))
+    def _ground(self, examples: Examples) -> Grounding:
+        return self.rule_model.ground(
+            examples.with_absences(self.rules), self.perceived, self._read(examples)
+        )
 
-    def _guarded(self, by_rules: Predictions, examples: Examples) -> Predictions:
-        if self.baseline is None or self.rules_share == 1:
-            return by_rules
-        return blend(by_rules, self.baseline.predict(examples), self.rules_share)
+    def _predictions(self, grounding: Grounding, sources: Sequence[str]) -> dict[str, Predictions]:
+        target, examples, names = (
+            Target.of(self.rules),
+            grounding.examples,
+            self.mixture.members(*sources),
+        )
+        raw = {RULES: self.rule_model.predict(grounding)} if RULES in names else {}
+        if isinstance(self.members, TableMembers):
+            weights, space = np.array(self.rule_model.weights, float), self.rule_model.space()
+            others = [name for name in names if name != RULES]
+            answers = self.members.answers(
+                self.rules, examples, others, lambda: firings(grounding, *space, weights)
+            )
+            raw |= {name: target.raw(self.vocabulary, own) for name, own in answers.items()}
+        elif self.members and NETWORK in names:
+            raw[NETWORK] = Predictions.of(self.vocabulary, self.members.probabilities(examples))
+        return {source: self.mixture.predict(source, target, raw) for source in sources}
+
+    @property
+    def _stands_alone(self) -> bool:
+        """Whether the rules by themselves did about as well as the data alone, or better."""
+        seen = self.facts.get("validation", {})
+        behind = seen.get("rules_accuracy", 1) < seen.get("baseline_accuracy", 0) - MARGIN
+        return self.rules_share == 1 or (self.rules_share > 0 and not behind)
+
+    def _widened(self, examples: Examples, *, vetted: bool = True) -> "Model":
+        """For inputs that are longer than those in training. The data alone has no place for the
+        new symbols, so the rules then predict alone. If `vetted`, they must be fit to."""
+        if not self.encoder or (wide := self.encoder.widened(examples)) is self.encoder:
+            return self
+        if vetted and not self._stands_alone:
+            name = self.rules.symbols[min({*wide.perceived} - {*self.perceived})].name
+            raise DataError(
+                f"{name} had no images in training, so only the rules could read it, and they did "
+                "worse than the data alone; train on examples of this length"
+            )
+        return replace(self, encoder=wide, mixture=Mixture(), members=None)
+
+
+def load(folder: str | os.PathLike[str], *, device: str = "auto", trust: bool = False) -> Model:
+    """Open a run folder. Without `trust`, its rules stay in the sandbox and no code that it names
+    is imported."""
+    run = Run(folder, trust=trust)
+    try:
+        return _restored(run, read_run(run), device, trust)
+    except (LookupError, TypeError, RuntimeError) as error:
+        raise AblError(
+            f"{run.folder} is damaged: its files do not fit together ({error})"
+        ) from None
+
+
+def _restored(run: Run, saved: Saved, device: str, trust: bool) -> Model:
+    rules, (result, description, tensors, history) = run.rules, saved
+    settings = Settings(**result["settings"])
+    encoder, network = (
+        kind.restored(
+            rules, description[name], within(tensors, f"{name}."), settings, device, trust
+        )
+        if name in description
+        else None
+        for name, kind in (("encoder", Encoder), (NETWORK, DataOnlyNetwork))
+    )
+    table = {name: tensor.numpy() for name, tensor in within(tensors, "table.").items()}
+    weights = [finding.sway for finding in run.findings]
+    conflicts = [Conflict(*map(tuple, entry.values())) for entry in result["conflicts"]]
+    return Model(
+        settings=settings,
+        encoder=encoder,
+        rule_model=RuleModel(rules, weights, Parameters.from_json(result)),
+        report=Report(run.findings, conflicts, result["unexplained"], result["impossible"]),
+        votes=run.votes,
+        mixture=Mixture(**result["mixture"]),
+        members=TableMembers.restored(table) if table else network,
+        vocabulary=description["vocabulary"],
+        facts={name: result[name] for name in description["facts"]},
+        history=history,
+    )

@@ -1,12 +1,14 @@
-"""Networks that read one image, by name.
+"""Networks that read one image or one array, by name.
 
-Each takes floats from 0 to 1, [image, channel, row, column], and returns [image, output].
+An image network takes floats from 0 to 1, [image, channel, row, column], and an array network
+takes standardised floats, [array, ...]. Each returns [item, output].
 """
 
 import copy
 import difflib
 import importlib
 import inspect
+import math
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -16,21 +18,27 @@ from functools import reduce
 from importlib.util import find_spec
 from typing import Any
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
+from PIL.Image import Image
 from torch import Tensor, nn
 
 from abl.kb.errors import AblError
+from abl.tensors import constant
+
+Shape = tuple[int, ...]
 
 
 @dataclass(frozen=True)
 class Architecture:
-    build: Callable[[int, int], nn.Module]
-    """From the number of input channels and of outputs."""
-    size: int
-    """The side of the square images that it reads."""
+    build: Callable[[Shape, int, bool], nn.Module]
+    """From the shape of an item, the number of outputs, and whether to fetch pretrained weights."""
+    size: int | None = None
+    """The side of the square images that it reads, or None if it takes any shape."""
     learning_rate: float = 3e-3
-    stand_in: "Architecture | None" = None
-    """If this takes no gradients, the network that the baseline uses in its place."""
+    process: Callable[[Image], NDArray[np.float32]] | None = None
+    """Its own way from a picture to its input, [1, channel, row, column]."""
 
 
 def lenet5(channels: int, outputs: int) -> nn.Module:
@@ -52,48 +60,92 @@ def lenet5(channels: int, outputs: int) -> nn.Module:
 
 def convnet(channels: int, outputs: int) -> nn.Module:
     """Slower than LeNet-5, and more accurate."""
-
-    def block(convolution: nn.Conv2d, *pool: nn.Module) -> list[nn.Module]:
-        return [convolution, *pool, nn.BatchNorm2d(convolution.out_channels), nn.ReLU()]
-
     return nn.Sequential(
-        *block(nn.Conv2d(channels, 32, 4, stride=2, padding=1, bias=False)),
-        *block(nn.Conv2d(32, 32, 3, bias=False)),
-        *block(nn.Conv2d(32, 64, 3, bias=False), nn.MaxPool2d(2)),
-        *block(nn.Conv2d(64, 128, 3, bias=False)),
+        *_block(nn.Conv2d(channels, 32, 4, stride=2, padding=1, bias=False)),
+        *_block(nn.Conv2d(32, 32, 3, bias=False)),
+        *_block(nn.Conv2d(32, 64, 3, bias=False), nn.MaxPool2d(2)),
+        *_block(nn.Conv2d(64, 128, 3, bias=False)),
         nn.MaxPool2d(3),
         nn.Flatten(),
         nn.Linear(128, outputs),
     )
 
 
-BUILT_IN = {"lenet5": Architecture(lenet5, 28), "convnet": Architecture(convnet, 28)}
+class SceneNet(nn.Module):
+    """For a picture of any shape that holds many objects.
+
+    Convolutions describe each patch of 8 by 8 pixels. The last layer reads each feature's maximum
+    in every cell of a coarse grid, which tells what is where, and in the whole picture, which
+    tells what is anywhere.
+    """
+
+    CELL, FEATURES = 14, 64
+
+    def __init__(self, shape: Shape, outputs: int) -> None:
+        super().__init__()
+        self.grid = (math.ceil(shape[1] / self.CELL), math.ceil(shape[2] / self.CELL))
+        self.trunk = nn.Sequential(
+            *_block(nn.Conv2d(shape[0], 16, 5, stride=2, padding=2, bias=False)),
+            *_block(nn.Conv2d(16, 32, 3, stride=2, padding=1, bias=False)),
+            *_block(nn.Conv2d(32, 64, 3, padding=1, bias=False)),
+            *_block(nn.Conv2d(64, self.FEATURES, 3, padding=1, bias=False)),
+        )
+        self.placed = nn.Linear(self.FEATURES * math.prod(self.grid), outputs)
+        self.anywhere = nn.Linear(self.FEATURES, outputs, bias=False)
+
+    def forward(self, images: Tensor) -> Tensor:
+        cells = nn.functional.adaptive_max_pool2d(self.trunk(images), self.grid)
+        placed = self.placed(cells.flatten(1)) / math.prod(self.grid) ** 0.5
+        logits: Tensor = placed + self.anywhere(cells.amax((2, 3)))
+        return logits
 
 
-def architecture(name: str, *, pretrained: bool = True) -> Architecture:
-    """A built-in name, `timm:NAME`, `hf:NAME`, `sklearn:NAME` or `package.module:function`.
+def _block(convolution: nn.Conv2d, *pool: nn.Module) -> list[nn.Module]:
+    return [convolution, *pool, nn.BatchNorm2d(convolution.out_channels), nn.ReLU()]
 
-    Without `pretrained`, no weights are fetched: they are to come from a saved run.
+
+def mlp(shape: Shape, outputs: int) -> nn.Module:
+    """Two hidden layers on a flattened array."""
+    return nn.Sequential(
+        nn.Flatten(),
+        nn.Linear(math.prod(shape), 256),
+        nn.ReLU(),
+        nn.Linear(256, 128),
+        nn.ReLU(),
+        nn.Linear(128, outputs),
+    )
+
+
+BUILT_IN = {
+    "lenet5": Architecture(lambda shape, outputs, _: lenet5(shape[0], outputs), 28),
+    "convnet": Architecture(lambda shape, outputs, _: convnet(shape[0], outputs), 28),
+    "scenenet": Architecture(lambda shape, outputs, _: SceneNet(shape, outputs)),
+    "mlp": Architecture(lambda shape, outputs, _: mlp(shape, outputs)),
+}
+
+
+def architecture(name: str, *, arrays: bool = False, processor: bool = True) -> Architecture:
+    """A built-in name, `timm:NAME`, `hf:NAME` or `package.module:function`.
+
+    Without `processor`, a Hugging Face network is fed as in runs of format 1.
     """
     source, _, rest = name.partition(":")
-    if name in BUILT_IN:
-        return BUILT_IN[name]
     if runs_code(name):
         return _from_function(source, rest)
-    if source == "sklearn":
-        from abl.perception.estimators import from_estimator, named
-
-        return from_estimator(named(rest))
+    if arrays and name != "mlp":
+        raise AblError(f"'{name}' cannot read arrays; choose mlp or package.module:function")
+    if name in BUILT_IN:
+        return BUILT_IN[name]
     if source == "timm" and rest:
-        return _from_timm(rest, pretrained)
+        return _from_timm(rest)
     if "/" in name or (source == "hf" and rest):
         repository = rest or name
         if repository.startswith("timm/"):
-            return _from_timm(repository, pretrained)
-        return _from_transformers(repository, pretrained)
+            return _from_timm(repository)
+        return _from_transformers(repository, processor)
     near = difflib.get_close_matches(name.lower(), BUILT_IN, n=1, cutoff=0.8)
     if not near and find_spec("timm") and import_extra("timm", "timm").is_model(name):
-        return _from_timm(name, pretrained)
+        return _from_timm(name)
     raise AblError(
         f"there is no network called '{name}'{_suggest(near)}. Choose {', '.join(BUILT_IN)}, "
         "timm:NAME, hf:NAME or package.module:function."
@@ -108,24 +160,23 @@ def runs_code(name: str) -> bool:
 class Pretrained(nn.Module):
     """A network that was trained on RGB with this mean and deviation."""
 
-    mean: Tensor
-    std: Tensor
-
     def __init__(self, network: nn.Module, mean: Sequence[float], std: Sequence[float]) -> None:
         super().__init__()
         self.network = network
-        for name, values in (("mean", mean), ("std", std)):
-            self.register_buffer(name, torch.tensor(values).float().view(-1, 1, 1), False)
+        self.mean, self.std = (
+            constant(np.reshape(v, (-1, 1, 1)), torch.float32) for v in (mean, std)
+        )
 
     def forward(self, images: Tensor) -> Tensor:
         output = self.network((images.expand(-1, 3, -1, -1) - self.mean) / self.std)
         return output if isinstance(output, Tensor) else output.logits
 
 
-FINE_TUNING_RATE = 1e-4
+TIMM_RATE, TRANSFORMERS_RATE = 1e-4, 2e-5
+"""For pretrained weights. DINOv2 collapses at the first."""
 
 
-def _from_timm(name: str, pretrained: bool) -> Architecture:
+def _from_timm(name: str) -> Architecture:
     timm, name = import_extra("timm", "timm"), name.removeprefix("timm/")
     if ":" in name or not timm.is_model(name):
         near = difflib.get_close_matches(name, timm.list_models())
@@ -133,15 +184,15 @@ def _from_timm(name: str, pretrained: bool) -> Architecture:
     with blaming(f"timm:{name}"):
         config = timm.get_pretrained_cfg(name)
 
-    def build(channels: int, outputs: int) -> nn.Module:
+    def build(shape: Shape, outputs: int, pretrained: bool) -> nn.Module:
         with blaming(f"timm:{name}"):
             network = timm.create_model(name, pretrained=pretrained, num_classes=outputs)
         return Pretrained(network, config.mean, config.std)
 
-    return Architecture(build, config.input_size[-1], FINE_TUNING_RATE)
+    return Architecture(build, config.input_size[-1], TIMM_RATE)
 
 
-def _from_transformers(name: str, pretrained: bool) -> Architecture:
+def _from_transformers(name: str, processor: bool) -> Architecture:
     transformers = import_extra("transformers", "hf")
     # A configuration may name code to fetch, for the model or for its attention.
     no_code = {"trust_remote_code": False, "attn_implementation": "eager"}
@@ -149,29 +200,44 @@ def _from_transformers(name: str, pretrained: bool) -> Architecture:
         config = transformers.AutoConfig.from_pretrained(name, **no_code)
         if type(config) not in transformers.MODEL_FOR_IMAGE_CLASSIFICATION_MAPPING:
             raise AblError(f"hf:{name} is a {config.model_type} model, which classifies no images")
-        inputs, _ = transformers.ImageProcessingMixin.get_image_processor_dict(name)
-    size = inputs.get("do_center_crop") and inputs.get("crop_size")
-    size = size or inputs.get("size") or getattr(config, "image_size", 224)
-    if isinstance(size, dict):
-        size = size.get("height") or size.get("shortest_edge") or 224
-    mean, std = inputs.get("image_mean", [0.5]), inputs.get("image_std", [0.5])
-    if not inputs.get("do_normalize", True):
-        mean, std = [0.0], [1.0]
+        if processor:
+            size, mean, std = None, [0.0], [1.0]
+            own = transformers.AutoImageProcessor.from_pretrained(
+                name, backend="pil", trust_remote_code=False
+            )
+        else:
+            options, _ = transformers.ImageProcessingMixin.get_image_processor_dict(name)
+            size, mean, std = _format_1_inputs(options, config)
 
-    def build(channels: int, outputs: int) -> nn.Module:
+    def process(picture: Image) -> NDArray[np.float32]:
+        pixels = own(picture.convert("RGB"), return_tensors="np")["pixel_values"]
+        return np.asarray(pixels, np.float32)
+
+    def build(shape: Shape, outputs: int, pretrained: bool) -> nn.Module:
         classifier = transformers.AutoModelForImageClassification
-        shape = copy.deepcopy(config)
+        sized = copy.deepcopy(config)
         with blaming(f"hf:{name}"), hushing(transformers.logging):
-            shape.num_labels = outputs
+            sized.num_labels = outputs
             if pretrained:
                 network = classifier.from_pretrained(
-                    name, config=shape, ignore_mismatched_sizes=True, **no_code
+                    name, config=sized, ignore_mismatched_sizes=True, **no_code
                 )
             else:
-                network = classifier.from_config(shape, **no_code)
+                network = classifier.from_config(sized, **no_code)
         return Pretrained(network.float().train(), mean, std)
 
-    return Architecture(build, size, FINE_TUNING_RATE)
+    return Architecture(build, size, TRANSFORMERS_RATE, process if processor else None)
+
+
+def _format_1_inputs(options: dict[str, Any], config: Any) -> tuple[int, list[float], list[float]]:
+    """The side, mean and deviation that format 1 took from an image processor's options."""
+    size = options.get("do_center_crop") and options.get("crop_size")
+    size = size or options.get("size") or getattr(config, "image_size", 224)
+    if isinstance(size, dict):
+        size = size.get("height") or size.get("shortest_edge") or 224
+    if not options.get("do_normalize", True):
+        return size, [0.0], [1.0]
+    return size, options.get("image_mean", [0.5]), options.get("image_std", [0.5])
 
 
 def _from_function(module: str, attribute: str) -> Architecture:
@@ -181,19 +247,20 @@ def _from_function(module: str, attribute: str) -> Architecture:
     with blaming(name), _importing_from_here():
         imported = importlib.import_module(module.removesuffix(".py"))
         function: Any = reduce(getattr, attribute.split("."), imported)
-        takes_channels = "channels" in inspect.signature(function).parameters
-    size = getattr(function, "size", 28)
-    if not isinstance(size, int) or size < 1:
+        wanted = inspect.signature(function).parameters
+    size = getattr(function, "size", None if "shape" in wanted else 28)
+    if size is not None and (not isinstance(size, int) or size < 1):
         raise AblError(f"{name}: its size must be the side of its images in pixels, not {size!r}")
 
-    def build(channels: int, outputs: int) -> nn.Module:
+    def build(shape: Shape, outputs: int, pretrained: bool) -> nn.Module:
+        offered = {"channels": shape[0], "shape": shape}
         with blaming(name), _importing_from_here():
-            network = function(outputs, **({"channels": channels} if takes_channels else {}))
+            network = function(outputs, **{key: offered[key] for key in offered if key in wanted})
         if not isinstance(network, nn.Module):
             raise AblError(f"{name} must return a torch.nn.Module, not {type(network).__name__}")
         modes = [(part, part.training) for part in network.modules()]
-        with blaming(f"{name}, given images [2, {channels}, {size}, {size}]"), torch.no_grad():
-            network.eval()(torch.zeros(2, channels, size, size))
+        with blaming(f"{name}, given inputs {[2, *shape]}"), torch.no_grad():
+            network.eval()(torch.zeros(2, *shape))
         for part, training in modes:
             part.training = training
         return network

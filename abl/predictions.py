@@ -3,8 +3,8 @@
 import csv
 import io
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy.sparse import csr_array, vstack
@@ -19,6 +19,11 @@ class Predictions:
     """[example, label in the vocabulary]. Labels of negligible probability may be left out."""
     approximation: str | None = field(default=None, kw_only=True)
     """If the probabilities are not exact, a sentence that says why."""
+
+    @staticmethod
+    def of(vocabulary: Sequence[str], probabilities: Floats) -> "Predictions":
+        """From [example, label]."""
+        return Predictions(vocabulary, csr_array(probabilities[:, : len(vocabulary)]))
 
     def __len__(self) -> int:
         return int(self.matrix.shape[0])
@@ -51,39 +56,59 @@ class Predictions:
         found = self.matrix.data * (self.matrix.indices == wanted[example])
         return np.bincount(example, found, minlength=len(self)).astype(float)
 
-    def log_likelihood(self, labels: Sequence[str | None]) -> Floats:
-        """Bounded, so that no one example outweighs the rest."""
-        bounded: Floats = np.log(self.probability(labels) + 1e-4)
-        return bounded
+    def dense(self, labels: Sequence[str]) -> Floats:
+        """[example, one of these labels]."""
+        index = {label: n for n, label in enumerate(self.vocabulary)}
+        padded = np.pad(self.matrix.toarray(), ((0, 0), (0, 1)))
+        return padded[:, [index.get(label, -1) for label in labels]]
 
     def right(self, labels: Sequence[str | None]) -> Bools:
         return np.array([ours == given for ours, given in zip(self.labels, labels, strict=True)])
 
     def to_csv(self, rows: Ints, count: int = 1) -> str:
         """Each example's row number and its `count` likeliest labels with their probabilities."""
-        text = io.StringIO()
-        writer = csv.writer(text, lineterminator="\n")
         ranks = ["", *(f"_{rank}" for rank in range(2, count + 1))]
-        writer.writerow(["row", *(n + rank for rank in ranks for n in ("label", "probability"))])
+        lines: list[list[object]] = []
         for row, top in zip(rows.tolist(), self.top(count), strict=True):
             cells = [cell for label, p in top for cell in (inert(label), f"{p:.6g}")]
-            writer.writerow([row, *cells, *[""] * (2 * count - len(cells))])
-        return text.getvalue()
-
-    def take(self, chosen: Ints) -> "Predictions":
-        return Predictions(self.vocabulary, self.matrix[chosen])
+            lines.append([row, *cells, *[""] * (2 * count - len(cells))])
+        return _csv(["row", *(n + rank for rank in ranks for n in ("label", "probability"))], lines)
 
     def __mul__(self, share: float) -> "Predictions":
-        return Predictions(self.vocabulary, self.matrix * share)
+        return replace(self, matrix=self.matrix * share)
 
     def __add__(self, other: "Predictions") -> "Predictions":
         vocabulary, (ours, theirs) = _aligned([self, other])
-        return Predictions(vocabulary, ours + theirs)
+        inexact = self.approximation or other.approximation
+        return Predictions(vocabulary, ours + theirs, approximation=inexact)
 
     @staticmethod
     def stacked(parts: Sequence["Predictions"]) -> "Predictions":
         vocabulary, matrices = _aligned(parts)
-        return Predictions(vocabulary, vstack(matrices, "csr"))
+        return Predictions(
+            vocabulary, vstack(matrices, "csr"), approximation=parts[0].approximation
+        )
+
+
+@dataclass(frozen=True)
+class LabelSets(Predictions):
+    """One set of labels for each example, spelled as a target is."""
+
+    names: list[str]
+    probabilities: Floats
+    """[example, name]: that it is a member."""
+
+    def to_csv(self, rows: Ints, count: int = 1) -> str:
+        """Each example's row number and labels, and the probability of every label."""
+        each = zip(rows.tolist(), self.labels, self.probabilities, strict=True)
+        lines = ([row, inert(labels), *(f"{own:.4f}" for own in p)] for row, labels, p in each)
+        return _csv(["row", "labels", *map(inert, self.names)], lines)
+
+
+def _csv(header: list[str], rows: Iterable[list[object]]) -> str:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows([header, *rows])
+    return text.getvalue()
 
 
 def inert(label: str) -> str:
@@ -93,14 +118,13 @@ def inert(label: str) -> str:
 
 
 def _aligned(parts: Sequence[Predictions]) -> tuple[list[str], list[csr_array]]:
-    """The same matrices over one vocabulary, which holds just the labels in use."""
+    """The same matrices over one vocabulary."""
     index: dict[str, int] = {}
-    columns = []
-    for part in parts:
-        used, position = np.unique(part.matrix.indices, return_inverse=True)
-        moved = [index.setdefault(part.vocabulary[label], len(index)) for label in used.tolist()]
-        columns.append(np.array(moved, int)[position])
+    columns = [
+        np.array([index.setdefault(label, len(index)) for label in part.vocabulary], int)
+        for part in parts
+    ]
     return list(index), [
-        csr_array((part.matrix.data, moved, part.matrix.indptr), (len(part), len(index)))
-        for part, moved in zip(parts, columns, strict=True)
+        csr_array((m.data, moved[m.indices], m.indptr), (m.shape[0], len(index)))
+        for m, moved in zip((part.matrix for part in parts), columns, strict=True)
     ]

@@ -1,6 +1,7 @@
 """Everything about training that a user can choose."""
 
 import math
+import re
 from dataclasses import dataclass
 from typing import Literal, get_args
 
@@ -9,21 +10,23 @@ from abl.kb.errors import AblError
 Objective = Literal["safe", "paper"]
 Method = Literal["safe", "abl", "ablsim", "em"]
 METHODS = get_args(Method)
+_SKLEARN = re.compile(r"(?:^|;)\s*sklearn:")
 
 
 @dataclass(frozen=True)
 class Settings:
     """What is None is chosen from the data."""
 
-    model: str = "lenet5"
-    """A built-in network, `timm:NAME`, `hf:NAME`, `sklearn:NAME` or `package.module:function`."""
+    model: str = "auto"
+    """A built-in network, `timm:NAME`, `hf:NAME`, `sklearn:NAME` or `package.module:function`.
+    Inputs of several kinds take a list, as in `image=convnet;text=ngrams`."""
     objective: Objective = "safe"
     sigma: float = 0.99
     epochs: float | None = None
     batch_size: int | None = None
     learning_rate: float | None = None
     starts: int = 20
-    """The most networks that race for the first steps."""
+    """The most networks that are started, of which the best is trained on."""
     augment: bool = True
     baseline: bool = True
     device: str = "auto"
@@ -38,7 +41,7 @@ class Settings:
             raise AblError(f"the method must be one of {', '.join(METHODS)}, not {self.method!r}")
         if self.method != "safe" and self.objective != "safe":
             raise AblError(f"the method '{self.method}' has no objective to choose")
-        if self.method == "safe" and self.model.startswith("sklearn:"):
+        if self.method == "safe" and self.estimator is not None:
             raise AblError(
                 "an estimator takes no gradients, so choose the method abl, ablsim or em"
             )
@@ -49,3 +52,13 @@ class Settings:
         for name in ("epochs", "batch_size", "learning_rate", "starts"):
             if (value := getattr(self, name)) is not None and not 0 < value < math.inf:
                 raise AblError(f"{name.replace('_', ' ')} must be a number above 0, not {value}")
+
+    @property
+    def networks(self) -> str:
+        """`model` without its scikit-learn classifier, which comes last."""
+        return _SKLEARN.split(self.model, 1)[0]
+
+    @property
+    def estimator(self) -> str | None:
+        """What follows `sklearn:` in `model`."""
+        return next(iter(_SKLEARN.split(self.model, 1)[1:]), None)

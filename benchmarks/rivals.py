@@ -21,8 +21,6 @@ from ablkit.utils import ABLLogger
 from steps import Rig, Stepper
 from torch import Tensor, nn
 
-from abl.perception.feed import as_floats
-
 sys.path.append(str(Path(__file__).with_name("peers")))
 
 
@@ -35,7 +33,7 @@ class Addition(GroundKB):
 
 def circuit_stepper(rig: Rig) -> Stepper:
     """A circuit built by hand: one root for each sum, over the values of the two numbers."""
-    symbols, circuit = len(rig.eyes.perceived), klay.Circuit()
+    symbols, circuit = len(rig.perceived), klay.Circuit()
     numbers = [
         [
             circuit.and_node(
@@ -50,7 +48,7 @@ def circuit_stepper(rig: Rig) -> Stepper:
         ways[a + b].append(circuit.and_node([left, right]))
     for _, terms in sorted(ways.items()):
         circuit.set_root(circuit.or_node(terms))
-    device = rig.eyes.device
+    device = rig.device
     evaluate = circuit.to_torch_module("log", compile=False).to(device)
     network = rig.network()
     optimiser = torch.optim.Adam(network.parameters(), 1e-3, fused=True)
@@ -58,7 +56,7 @@ def circuit_stepper(rig: Rig) -> Stepper:
 
     def run(steps: int) -> float:
         for batch in torch.randint(len(sums), (steps, rig.plan.batch_size), device=device):
-            log_p = network(as_floats(rig.feed.bytes(batch))).log_softmax(-1).flatten(1)
+            log_p = network(rig.loader.batch(batch)).log_softmax(-1).flatten(1)
             loss: Tensor = nn.functional.nll_loss(evaluate(log_p, log_p.detach()), sums[batch])
             optimiser.zero_grad()
             loss.backward()
@@ -87,7 +85,7 @@ def _stepper(rig: Rig, build: Callable[[nn.Module, torch.optim.Optimizer], Any])
 
     def run(steps: int) -> None:
         for batch in torch.randint(len(targets), (steps, rig.plan.batch_size)):
-            learner.step(as_floats(rig.feed.bytes(batch)), [targets[n] for n in batch])
+            learner.step(rig.loader.batch(batch)[0], [targets[n] for n in batch])
 
     return run
 
@@ -100,9 +98,9 @@ class AblKit:
         self, rig: Rig, seed: int = 0, *, own_recipe: bool = False, shipped: bool = False
     ) -> None:
         ABLLogger.get_instance("abl", log_file=os.devnull, log_level="ERROR").setLevel("ERROR")
-        symbols = len(rig.eyes.perceived)
-        self.perception = rig.network(seed)
-        network = self.perception.networks[0]
+        symbols = len(rig.perceived)
+        self.encoder = rig.network(seed)
+        network = self.encoder.networks[0]
         if shipped:
             network.to(memory_format=torch.contiguous_format)
         if own_recipe:
@@ -114,12 +112,12 @@ class AblKit:
             batch = rig.plan.batch_size * symbols
             optimiser = torch.optim.Adam(network.parameters(), 1e-3, fused=not shipped or None)
         loss = nn.CrossEntropyLoss(label_smoothing=smoothing)
-        model = BasicNN(network, loss, optimiser, schedule, rig.eyes.device, batch, num_epochs=1)
+        model = BasicNN(network, loss, optimiser, schedule, rig.device, batch, num_epochs=1)
         reasoner = Reasoner(Addition(list(range(10)), [symbols]))
         self.bridge, self.rig, self.seen = SimpleBridge(ABLModel(model), reasoner, []), rig, 0
         self.bridge._valid = lambda *_, **__: None  # Scoring is no part of anyone's time.
-        everything = torch.arange(len(rig.examples), device=rig.eyes.device)
-        self.images = [list(example) for example in as_floats(rig.feed.bytes(everything)).cpu()]
+        everything = torch.arange(len(rig.examples), device=rig.device)
+        self.images = [list(example) for example in rig.loader.batch(everything)[0].cpu()]
         self.sums = [int(target or 0) for target in rig.examples.targets]
 
     def learn(self, count: int) -> None:

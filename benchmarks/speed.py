@@ -16,7 +16,7 @@ from pathlib import Path
 import click
 import numpy as np
 import torch
-from steps import Rig, race
+from steps import Rig, compare
 
 import abl
 from abl.kb import cache
@@ -41,11 +41,11 @@ def steps(device: str) -> None:
     ]:
         rig = Rig(task, digits or 1, batch, device)
         sides = {"bare": rig.bare(), "ours": rig.ours(), "racing": rig.ours(round=1)}
-        bare, ours, racing = race(sides, SECONDS).values()
+        bare, ours, racing = compare(sides, SECONDS).values()
         figures = [1000 * bare, 1000 * ours, ours / bare, racing / bare]
         if digits <= 4:  # 64 longer sums are thousands of images.
             rig.plan = replace(rig.plan, batch_size=64)
-            bare, ours = race({"bare": rig.bare(), "ours": rig.ours()}, SECONDS).values()
+            bare, ours = compare({"bare": rig.bare(), "ours": rig.ours()}, SECONDS).values()
             figures.append(ours / bare)
         row(f"{task} {digits or ''}", batch, *(f"{figure:.2f}" for figure in figures))
 
@@ -63,7 +63,7 @@ def peers(device: str) -> None:
         if device == "cpu" and digits == 1:  # At two, its circuits take too long to compile.
             sides["DeepProbLog"] = deepproblog_stepper(rig)
         row("digits", *sides)
-        row(digits, *(f"{64 / seconds:,.0f}" for seconds in race(sides, SECONDS).values()))
+        row(digits, *(f"{64 / seconds:,.0f}" for seconds in compare(sides, SECONDS).values()))
 
 
 def accuracy(device: str) -> None:
@@ -92,7 +92,7 @@ def _ablkit_to_97(rig: Rig, seed: int) -> str:
     peer, spent, test = AblKit(rig, seed, own_recipe=True, shipped=True), 0.0, rig.task.test
     for _ in range(40):
         spent += _timed(lambda: peer.learn(5 * peer.segment))
-        read = rig.eyes.read(peer.perception, test).argmax(-1).numpy()
+        read = peer.encoder.read(test).argmax(-1).numpy()
         if (score := (read.sum(1) == test.values.sum(1)).mean()) >= 0.97:
             return f"{spent:.1f}"
     return f"never ({score:.0%} at its end)"

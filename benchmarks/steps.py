@@ -8,16 +8,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from abl import AbductionLoss, Examples, Rules
+from abl import AbductionLoss, Examples, Rules, Settings
 from abl.kb.matrices import domain_sizes
-from abl.networks import BUILT_IN
-from abl.perception.encoder import Perception
-from abl.perception.eyes import Eyes
+from abl.perception.encoder import Encoder, load
+from abl.perception.given import GivenValues
+from abl.perception.loader import Inputs
+from abl.perception.specs import choose_specs
 from abl.progress import silent
 from abl.tasks.sources import built_in, rule_file
-from abl.training.abduction import Abduction
-from abl.training.replay import WARM_UP_STEPS
-from abl.training.trainer import Learner, Plan, Trainer
+from abl.training.cuda_graph import WARM_UP_STEPS
+from abl.training.learners import Abduction, Learner
+from abl.training.objectives import Safe
+from abl.training.trainer import Plan, Trainer
 
 Stepper = Callable[[int], object]
 """Takes that many training steps, and returns when the device has finished them."""
@@ -26,13 +28,13 @@ Stepper = Callable[[int], object]
 class Bare(Learner):
     """Cross-entropy on made-up symbol labels: the least that training this network can cost."""
 
-    def __init__(self, perception: Perception, shape: tuple[int, ...]) -> None:
+    def __init__(self, encoder: Encoder, shape: tuple[int, ...]) -> None:
         super().__init__()
-        self.perception = perception
-        self.labels = torch.nn.Buffer(torch.randint(perception.widths[0], shape))
+        self.encoder = encoder
+        self.labels = torch.nn.Buffer(torch.randint(encoder.sizes[0], shape))
 
-    def forward(self, images: Tensor, examples: Tensor) -> Tensor:
-        logits, labels = self.perception(images), self.labels.index_select(0, examples)
+    def forward(self, inputs: Inputs, examples: Tensor) -> Tensor:
+        logits, labels = self.encoder(inputs), self.labels.index_select(0, examples)
         return torch.nn.functional.cross_entropy(logits.flatten(0, 1), labels.flatten())
 
 
@@ -43,22 +45,19 @@ class Rig:
         self.rules = Rules(rule_file(task, digits))
         self.task = built_in(task, self.rules, digits, 0, silent)
         self.examples: Examples = self.task.train
-        assert self.examples.images
-        perceived, format = self.examples.perceived, self.examples.images.format(28)
-        self.eyes = Eyes(
-            perceived, domain_sizes(self.rules, perceived), format, torch.device(device)
-        )
-        self.feed, self.plan = self.eyes.feed(self.examples), Plan(200_000, batch_size, 1e-3)
+        self.perceived, self.device = self.examples.perceived, torch.device(device)
+        self.specs = choose_specs(self.rules, self.examples, Settings("lenet5"))
+        self.loader = load(self.rules, self.specs, self.examples, self.device)
+        self.plan = Plan(200_000, batch_size, 1e-3)
 
-    def network(self, seed: int = 0) -> Perception:
+    def network(self, seed: int = 0) -> Encoder:
         torch.manual_seed(seed)
-        perception = Perception(self.rules, self.eyes.perceived, BUILT_IN["lenet5"], 1)
-        return perception.to(self.eyes.device)
+        return Encoder(self.rules, self.specs, self.loader).to(self.device)
 
     def ours(self, round: int = Plan.round) -> Stepper:
-        loss = AbductionLoss(self.rules, labels=self.examples.targets).to(self.eyes.device)
-        targets = loss.encode(self.examples.targets)
-        learner = Abduction(self.network(), loss, self.eyes.cells(self.examples), targets)
+        loss = AbductionLoss(self.rules, labels=self.examples.targets).to(self.device)
+        given = GivenValues(self.examples, self.perceived, domain_sizes(self.rules, self.perceived))
+        learner = Abduction(self.network(), Safe(loss, loss.encode(self.examples.targets)), given)
         return self._stepper(learner, replace(self.plan, round=round))
 
     def bare(self) -> Stepper:
@@ -66,10 +65,10 @@ class Rig:
 
     def _stepper(self, learner: Learner, plan: Plan) -> Stepper:
         everything = np.arange(len(self.examples))
-        return Trainer(learner.to(self.eyes.device), self.feed, everything, plan, None, 0).run
+        return Trainer(learner.to(self.device), self.loader, everything, plan, 0).run
 
 
-def race(
+def compare(
     steppers: Mapping[str, Stepper], seconds: float, clock: Callable[[], float] = time.perf_counter
 ) -> dict[str, float]:
     """The median seconds a step. The sides take turns, so that a change in load hits them all."""

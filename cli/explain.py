@@ -46,10 +46,10 @@ def explain(
     shown = examples.at_rows(examples.rows[: max(limit, len(rows))].tolist())
     for explanation in model.explain(shown) if len(shown) else []:
         _show(explanation)
-    if model.rules_share == 0:
-        say("The rules were set aside, so these predictions are the baseline's.", "yellow")
-    elif model.rules_share < 1:
-        say(f"Each prediction is a blend, {1 - model.rules_share:.0%} of it the baseline's.")
+    if model.rules_share < 1:
+        say(
+            f"The rules alone make {model.rules_share:.0%} of each prediction, and the guard the rest."
+        )
     if len(shown) < len(examples) or not len(shown):
         say(f"{len(shown)} of {len(examples):,} rows are shown; see --row and --limit.")
 

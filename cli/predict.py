@@ -9,7 +9,7 @@ from abl.cli.console import errors
 
 
 @click.command()
-@click.argument("run", type=options.FOLDER)
+@click.argument("run", metavar="RUN|RULES.pl", type=click.Path(exists=True, path_type=Path))
 @click.argument("data", type=options.FILE)
 @options.output
 @click.option("--top", type=click.IntRange(min=1), default=1, help="Labels for each row.")
@@ -25,11 +25,17 @@ def predict(
     device: str,
     trust: bool,
 ) -> None:
-    """Write a label and its probability for each row of DATA, as CSV."""
-    from abl import load, read_table
+    """Write a label and its probability for each row of DATA, as CSV.
 
-    options.refuse_to_replace(output, data, *run.iterdir())
-    model = load(run, device=device, trust=trust)
+    A rule file is applied as it stands, with no training, so DATA must give every symbol's value.
+    """
+    from abl import Model, Rules, load, read_table
+
+    options.refuse_to_replace(output, data, *(run.iterdir() if run.is_dir() else [run]))
+    if run.is_dir():
+        model = load(run, device=device, trust=trust)
+    else:
+        model = Model.of_rules(Rules(run, trust=trust))
     examples = read_table(data, model.rules, grid=grid, need_target=False)
     predictions = model.predict(examples)
     options.deliver(predictions.to_csv(examples.rows, top).encode(), output)

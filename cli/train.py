@@ -36,8 +36,8 @@ POSITIVE = click.IntRange(min=1)
     "--model",
     default=DEFAULTS.model,
     show_default=True,
-    help="lenet5, convnet, timm:NAME, hf:NAME, sklearn:NAME or package.module:function. "
-    "For text, ngrams or hf:NAME; by default a BERT that suits the script.",
+    help="lenet5, convnet, scenenet, mlp, timm:NAME, hf:NAME, sklearn:NAME or "
+    "package.module:function. For text, ngrams or hf:NAME. auto chooses by the input.",
 )
 @click.option(
     "--objective", type=click.Choice(["safe", "paper"]), default="safe", show_default=True
@@ -90,7 +90,7 @@ def train(
     settings = Settings(**chosen)
     rules = Rules(kb or rule_file(task or "", digits or 1), trust=trust)
     name = task or rules.path.stem
-    from abl.training.team import joined
+    from abl.training.distributed import joined
 
     with joined(settings.device) as team, ExitStack() as stack:
         draft = None
@@ -103,11 +103,12 @@ def train(
         else:
             examples = built_in(name, rules, digits or 1, settings.seed, bars)
         from abl.fitting import fit
-        from abl.runs.storage import write_run
 
         folder = draft.folder if draft else None
         model = fit(rules, examples.train, settings, progress=bars, checkpoints=folder)
         if not draft:
             return
-        result = write_run(model, draft.folder, examples.test)
+        result = model.write(draft.folder, examples.test)
+    for note in examples.notes:
+        errors.print(note, style="yellow", soft_wrap=True)
     show_result(result, model.findings, examples.train, draft.final, trust)

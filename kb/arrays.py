@@ -35,3 +35,13 @@ def ragged(counts: Ints) -> tuple[Ints, Ints]:
     """For groups of these sizes laid end to end: each item's group, and its place in it."""
     group = np.repeat(np.arange(len(counts)), counts)
     return group, np.arange(len(group)) - (np.cumsum(counts) - counts)[group]
+
+
+def connected(first: Ints, second: Ints) -> Ints:
+    """Groups that join the items which share a group in either grouping. -1 is no group."""
+    from scipy.sparse import coo_array, csgraph  # Slow to import, and seldom needed.
+
+    first = np.unique(first, return_inverse=True)[1]
+    edges = (first[second >= 0], len(first) + second[second >= 0])
+    links = coo_array((np.ones(len(edges[0])), edges), shape=(2 * len(first),) * 2)
+    return np.asarray(csgraph.connected_components(links, directed=False)[1][first], int)

@@ -3,19 +3,26 @@
 import itertools
 import math
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
-from abl.kb.errors import RuleError
-from abl.kb.grounding import number_text
+from abl.kb.errors import RuleError, TooLarge
+from abl.kb.implication import RUNS, leaves
 from abl.kb.matrices import indicator_matrices, is_flat
-from abl.kb.rules import Clause, Rules
+from abl.kb.rules import Clause, Rules, name_of
 from abl.kb.shortcuts import shortcuts
 
 ENUMERATED = 100_000
 """With more combinations of values than this, each rule is searched by itself instead."""
-SEARCHED_RUNS, ALL_RUNS = 3000, 200_000
-"""The most runs for one such rule, and for all."""
+ALL_RUNS = 200_000
+"""The most runs of Prolog for all such searches."""
+
+
+class Caution(NamedTuple):
+    file: str
+    line: int
+    text: str
 
 
 @dataclass
@@ -27,7 +34,7 @@ class Checkup:
     labels: int | None = None
     firings: dict[int, int] = field(default_factory=dict)
     """By clause number, the explanations in which a weighted rule fires."""
-    warnings: list[tuple[Clause, str]] = field(default_factory=list)
+    warnings: list[Caution] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
 
@@ -46,15 +53,15 @@ def check(rules: Rules) -> Checkup:
             if (found := cases[clause.number])
         }
         checkup.firings = {number: 0 for number, found in cases.items() if found == frozenset()}
-    from_text = any(symbol.network == "text" for symbol in rules.symbols)
-    if not from_text and rules.predicates.keys().isdisjoint({"target/1", "target/2"}):
+    if not rules.targets:
         checkup.notes.append("No clause defines target/1, so the rules derive no label.")
 
     first: dict[object, Clause] = {}
+    used = rules.reached(rules.entries) | {name_of(entry.predicate) for entry in rules.entries}
     for clause in rules.clauses:
         faults = [f"{stray} matches no declared symbol and value" for stray in clause.strays]
         behaviour = behaviours.get(clause.number, id(clause))
-        if clause.weight is not None and not _is_used(rules, clause):
+        if clause.weight is not None and name_of(clause.predicate) not in used:
             faults.append(f"nothing calls {clause.predicate}, so this rule has no effect")
         elif checkup.firings.get(clause.number) == 0:
             faults.append("this rule can never fire")
@@ -62,13 +69,17 @@ def check(rules: Rules) -> Checkup:
             faults.append(f"this rule is a duplicate of line {twin.line}")
         elif (twin := first.setdefault(behaviour, clause)) is not clause:
             faults.append(f"this rule is a duplicate of line {twin.line}: they derive the same")
-        checkup.warnings += [(clause, fault) for fault in faults]
+        checkup.warnings += [Caution(clause.file, clause.line, fault) for fault in faults]
+    checkup.warnings += [
+        Caution(
+            file,
+            line,
+            f"{name} is unbound under \\+ and used afterwards, so the negation says that no {name} "
+            "will do; bind it first",
+        )
+        for file, line, name in rules.floundering
+    ]
     return checkup
-
-
-def _is_used(rules: Rules, clause: Clause) -> bool:
-    entries = ("target/2" if rules.parts else "target/1", "inconsistent/0")
-    return clause.predicate in entries or clause.predicate.rpartition("/")[0] in rules.called
 
 
 def _enumerate(rules: Rules, checkup: Checkup) -> dict[int, object]:
@@ -84,36 +95,14 @@ def _enumerate(rules: Rules, checkup: Checkup) -> dict[int, object]:
 
 def _cases(rules: Rules, clause: Clause) -> frozenset[object] | None:
     """The values under which the rule fires, with its labels, if its decision tree is small."""
-    paths: list[tuple[str, ...]] = [()]
-    forks, runs, cases = ["root"], 0, set[object]()
-    while paths:
-        if (runs := runs + len(paths)) > min(SEARCHED_RUNS, ALL_RUNS // len(rules.weighted)):
-            return None
-        try:
-            children = rules.branch(clause, forks)
-        except RuleError:
-            if rules.defining("inconsistent/0"):  # Those values may be ruled out.
-                return None
-            raise
-        parents, paths, forks = paths, [], []
-        for path, child in zip(parents, children, strict=True):
-            if not isinstance(child, int):
-                cases |= {(frozenset(path), label) for label in child.labels}
-            elif (codes := _telling_values(rules, clause, child)) is None:
-                return None
-            else:
-                paths += [(*path, f"{child + 1}-{code}") for code in codes]
-                forks.append(f"fork([{','.join(path)}],{child + 1},[{','.join(codes)}])")
-    return frozenset(cases)
-
-
-def _telling_values(rules: Rules, clause: Clause, variable: int) -> list[str] | None:
-    """Codes that between them show all that the rule does with a symbol."""
-    symbol = rules.symbols[variable]
-    if symbol.values is not None:
-        return [str(code) for code in range(len(symbol.values))]
-    if symbol.predicate not in clause.thresholds:
+    try:
+        tree = leaves(rules, clause, [clause], min(RUNS, ALL_RUNS // len(rules.weighted)))
+        return frozenset(
+            (frozenset(path.split(",")), label) for path, leaf in tree for label in leaf.labels
+        )
+    except TooLarge:
         return None
-    bounds = np.unique([0.0, *clause.thresholds[symbol.predicate]])
-    between = [bounds[0] - 1, *(bounds[1:] + bounds[:-1]) / 2, bounds[-1] + 1]
-    return [f"({number_text(number)})" for number in [*bounds, *between]]
+    except RuleError:
+        if rules.defining("inconsistent/0"):  # Those values may be ruled out.
+            return None
+        raise

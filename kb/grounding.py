@@ -5,6 +5,7 @@ goal's decision tree over these worlds, not their number and not the joint space
 """
 
 import itertools
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -13,6 +14,8 @@ from abl.kb.arrays import Floats, Ints, distinct
 from abl.kb.comparisons import compared_symbols, representatives
 from abl.kb.rules import Clause, Leaf, Rules
 
+NO_FACT = np.inf
+"""As a symbol's value: reading it fails, as it does in bare Prolog if nothing is asserted."""
 FORK_WIDTH = 64
 """Children in one fork. Prolog can report back only between forks."""
 
@@ -30,12 +33,20 @@ class Worlds:
     def of(cls, rules: Rules, values: Floats) -> "Worlds":
         """From [world, variable] values: positions in the domain, or numbers for `number`."""
         codes, numbers = np.zeros(values.shape[::-1], np.int32), {}
+        symbols = len(rules.symbols)
         for variable, column in enumerate(values.T):
-            if variable < len(rules.symbols) and rules.symbols[variable].values is None:
+            if variable < symbols and rules.symbols[variable].values is None:
                 numbers[variable], codes[variable] = np.unique(column, return_inverse=True)
             else:
-                codes[variable] = column
+                empty = len(rules.symbols[variable].values or ()) if variable < symbols else 0
+                codes[variable] = np.where(column == NO_FACT, empty, column)
         return cls(codes, numbers)
+
+    def spelled(self, variable: int, codes: Ints) -> list[str]:
+        """As `prolog/abduce.pl` reads them."""
+        if variable in self.numbers:
+            return [f"({number_text(number)})" for number in self.numbers[variable][codes]]
+        return [str(code) for code in codes.tolist()]
 
     def take(self, chosen: Ints) -> "Worlds":
         return Worlds(self.codes.take(chosen, axis=1), self.numbers)
@@ -43,11 +54,18 @@ class Worlds:
 
 def number_text(number: float) -> str:
     """A number as Prolog reads it. Whole numbers are integers."""
+    if number == NO_FACT:
+        return "empty"
     return str(int(number)) if number.is_integer() else f"{number:.17e}"
 
 
-def answers(rules: Rules, goal: Clause | str, worlds: Worlds) -> tuple[Ints, list[Leaf]]:
-    """Run `goal` in every world. Returns each world's position in a list of distinct leaves."""
+def answers(
+    rules: Rules, goal: Clause | str, worlds: Worlds, *, at_once: bool = False
+) -> tuple[Ints, list[Leaf]]:
+    """Run `goal` in every world. Returns each world's position in a list of distinct leaves.
+
+    A goal that reads so much that few worlds could share a run is better run `at_once` in each.
+    """
     count = worlds.codes.shape[1]
     result = np.zeros(count, np.int32)
     leaves: dict[Leaf, int] = {}
@@ -55,6 +73,11 @@ def answers(rules: Rules, goal: Clause | str, worlds: Worlds) -> tuple[Ints, lis
     active: Ints = np.arange(count)
     node: Ints = np.zeros(count, np.int64)
     paths, forks = [""], ["root"]
+    if at_once:
+        steps = [
+            [f"{n + 1}-{c}" for c in worlds.spelled(n, own)] for n, own in enumerate(worlds.codes)
+        ]
+        node, forks = active, [f"world([{','.join(world)}])" for world in zip(*steps, strict=True)]
     while len(active):
         children = rules.branch(goal, forks)
         fates = np.array(
@@ -87,15 +110,19 @@ def _forks(
     bounds = np.flatnonzero(np.diff(parents, prepend=-1, append=-1)).tolist()
     for start, end in itertools.pairwise(bounds):
         path, variable = paths[parents[start]], int(needs[parents[start]])
-        if variable in worlds.numbers:
-            texts = [f"({number_text(n)})" for n in worlds.numbers[variable][codes[start:end]]]
-        else:
-            texts = [str(code) for code in codes[start:end].tolist()]
-        children += [f"{path},{variable + 1}-{text}" for text in texts]
-        for first in range(0, len(texts), FORK_WIDTH):
-            values = ",".join(texts[first : first + FORK_WIDTH])
-            forks.append(f"fork([{path[1:]}],{variable + 1},[{values}])")
+        below, own = forks_at(path, variable, worlds.spelled(variable, codes[start:end]))
+        children += below
+        forks += own
     return children, forks
+
+
+def forks_at(path: str, variable: int, codes: list[str]) -> tuple[list[str], list[str]]:
+    """The paths of a node's children, and the forks that make `prolog/abduce.pl` run them."""
+    forks = [
+        f"fork([{path[1:]}],{variable + 1},[{','.join(codes[first : first + FORK_WIDTH])}])"
+        for first in range(0, len(codes), FORK_WIDTH)
+    ]
+    return [f"{path},{variable + 1}-{code}" for code in codes], forks
 
 
 def _by_representatives(rules: Rules, goal: Clause | str, worlds: Worlds) -> dict[int, Ints]:
@@ -119,10 +146,21 @@ def _coarsest(rules: Rules, goal: Clause | str, worlds: Worlds, variable: int) -
     symbol = rules.symbols[variable]
     if not symbol.numeric or symbol.predicate not in goal.thresholds:
         return codes
-    numbers = worlds.numbers.get(variable, np.array(symbol.values or (), float))
+    numbers = worlds.numbers.get(variable, np.array([*(symbol.values or ()), NO_FACT], float))
     if symbol.values and not all(text.lstrip("-").isdigit() for text in symbol.values):
         return codes  # The text of a float is rounded, so it may fall on the wrong side.
-    bounds = np.sort(goal.thresholds[symbol.predicate])
-    band = np.searchsorted(bounds, numbers, "left") + np.searchsorted(bounds, numbers, "right")
+    band = bands(numbers, [*goal.thresholds[symbol.predicate], NO_FACT])
     _, first, position = np.unique(band, return_index=True, return_inverse=True)
     return first[position][codes]
+
+
+def bands(numbers: Floats, thresholds: Iterable[float]) -> Ints:
+    """Equal for numbers that compare alike with every threshold."""
+    bounds = np.unique(list(thresholds))
+    return np.searchsorted(bounds, numbers, "left") + np.searchsorted(bounds, numbers, "right")
+
+
+def between(thresholds: Iterable[float]) -> Floats:
+    """A number from each stretch into which the thresholds cut the line."""
+    bounds = np.unique(list(thresholds) or [0.0])
+    return np.concatenate([bounds[:1] - 1, (bounds[1:] + bounds[:-1]) / 2, bounds[-1:] + 1])

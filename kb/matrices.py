@@ -6,8 +6,9 @@ perceived symbol; worlds are numbered context by context, with the last symbol r
 
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from abl.kb.arrays import Bits, Bools, Floats, Ints, distinct, distinct_rows, ra
 from abl.kb.cache import Arrays, cached
 from abl.kb.errors import RuleError, TooLarge
 from abl.kb.grounding import Worlds, answers
-from abl.kb.rules import Rules
+from abl.kb.rules import Clause, Rules
 
 WORLD_LIMIT = 2_000_000
 """Worlds in one set of matrices."""
@@ -24,7 +25,7 @@ CELL_LIMIT = 4_000_000_000
 
 
 @dataclass(frozen=True)
-class Matrices:
+class Indicators:
     """Every label's matrix. Rows repeat heavily, so each distinct row is stored once.
 
     A row has a bit for each weighted rule and a last one for "a trusted clause derives it". If
@@ -33,8 +34,6 @@ class Matrices:
 
     labels: tuple[str, ...]
     rules: int
-    allowed: Bools
-    """[context, z]: the set A_t that the trusted rules allow."""
     rows: Bits
     """[row, byte], packed."""
     world: Ints
@@ -54,12 +53,33 @@ class Matrices:
 
     @property
     def has_cuts(self) -> bool:
-        return bool(self.rows.shape[1] > _width(self.rules))
+        return bool(self.rows.shape[1] > row_width(self.rules))
 
     @property
     def first_cut(self) -> int:
         """The bit of a row at which its cuts start."""
-        return 8 * _width(self.rules)
+        return 8 * row_width(self.rules)
+
+    @staticmethod
+    def stored(arrays: Arrays) -> dict[str, Any]:
+        """Its fields, from the arrays that the cache keeps."""
+        return {
+            "labels": tuple(json.loads(arrays["labels"].tobytes())),
+            "rules": int(arrays["rules"]),
+            **{field.name: arrays[field.name] for field in fields(Indicators)[2:]},
+        }
+
+    def arrays(self) -> Arrays:
+        labels = np.frombuffer(json.dumps(self.labels).encode(), np.uint8)
+        return {**vars(self), "labels": labels, "rules": np.array(self.rules)}
+
+
+@dataclass(frozen=True)
+class Matrices(Indicators):
+    """The indicators of every world."""
+
+    allowed: Bools
+    """[context, z]: the set A_t that the trusted rules allow."""
 
     def as_printed(self, default: str | None) -> "Matrices":
         """For the paper's objective: a rule is consistent with the default label wherever it
@@ -117,15 +137,10 @@ def indicator_matrices(
             f"{WORLD_LIMIT:,} can be enumerated"
         )
     inputs = [json.dumps(["matrices", free, known.shape]).encode(), known.astype(float).tobytes()]
-    arrays = cached(rules, inputs, lambda: _ground(rules, _worlds(rules, free, known)))
+    arrays = cached(rules, inputs, lambda: _ground(rules, _worlds(rules, free, known)).arrays())
     if not known.size and not arrays["allowed"].any():
         raise nothing_allowed(rules, "whatever values the symbols have")
-    return Matrices(
-        labels=tuple(json.loads(arrays["labels"].tobytes())),
-        rules=len(rules.weighted),
-        allowed=arrays["allowed"].reshape(len(known), -1),
-        **{field.name: arrays[field.name] for field in fields(Matrices)[3:]},
-    )
+    return Matrices(**Matrices.stored(arrays), allowed=arrays["allowed"].reshape(len(known), -1))
 
 
 def nothing_allowed(rules: Rules, where: str) -> RuleError:
@@ -134,7 +149,8 @@ def nothing_allowed(rules: Rules, where: str) -> RuleError:
     return RuleError(f"{place}: the trusted rules allow nothing: inconsistent/0 holds {where}")
 
 
-def _width(rules: int) -> int:
+def row_width(rules: int) -> int:
+    """Bytes, without those for cuts."""
     return rules // 8 + 1
 
 
@@ -148,13 +164,13 @@ def _worlds(rules: Rules, perceived: list[int], contexts: Floats) -> Worlds:
     return worlds
 
 
-def _ground(rules: Rules, everything: Worlds) -> Arrays:
+def _ground(rules: Rules, everything: Worlds) -> Matrices:
     outcome, leaves = answers(rules, "inconsistent", everything)
     allowed = np.array([not leaf.labels for leaf in leaves])[outcome]
     numbering = np.flatnonzero(allowed)
-    count, width = len(rules.weighted), _width(len(rules.weighted))
+    count, width = len(rules.weighted), row_width(len(rules.weighted))
     labels = {} if rules.default is None else {rules.default: 0}
-    derivations = _derivations(rules, everything.take(numbering), labels)
+    derivations = list(derive(rules, rules.targets, everything.take(numbering), labels))
 
     # One explanation for each (label, world) that any clause derives.
     keys = [label * len(numbering) + world for _, world, label, _ in derivations]
@@ -178,26 +194,26 @@ def _ground(rules: Rules, everything: Worlds) -> Arrays:
     rows, row = distinct_rows(bits)
     any_row = np.zeros(len(allowed), np.int32)
     any_row[numbering] = row[len(world) : len(owner)]
-    return {
-        "labels": np.frombuffer(json.dumps(list(labels)).encode(), np.uint8),
-        "allowed": allowed,
-        "rows": rows,
-        "world": numbering[world].astype(np.int32),
-        "label": label.astype(np.int32),
-        "row": row[: len(world)].astype(np.int32),
-        "any_row": any_row,
-    }
+    return Matrices(
+        labels=tuple(labels),
+        rules=count,
+        rows=rows,
+        world=numbering[world].astype(np.int32),
+        label=label.astype(np.int32),
+        row=row[: len(world)].astype(np.int32),
+        any_row=any_row,
+        allowed=allowed,
+    )
 
 
-def _derivations(
-    rules: Rules, worlds: Worlds, labels: dict[str, int]
-) -> list[tuple[int, Ints, Ints, Ints]]:
-    """For each target clause in order: its column, the worlds and labels that it derives, and
+def derive(
+    rules: Rules, clauses: Sequence[Clause], worlds: Worlds, labels: dict[str, int]
+) -> Iterator[tuple[int, Ints, Ints, Ints]]:
+    """For each of some target clauses: its column, the worlds and labels that it derives, and
     the worlds in which its cut stops later clauses. New labels are added to `labels`."""
     columns = {clause.number: column for column, clause in enumerate(rules.weighted)}
-    clauses = rules.defining("target/1")
     reached: Ints = np.arange(worlds.codes.shape[1])
-    found, total = [], 0
+    total = 0
     for clause in clauses:
         outcome, leaves = answers(rules, clause, worlds)
         derived = [labels.setdefault(text, len(labels)) for leaf in leaves for text in leaf.labels]
@@ -215,5 +231,4 @@ def _derivations(
         stopped = reached[cut & (clause.weight is not None)]
         if clause.weight is None and cut.any():
             reached, worlds = reached[~cut], worlds.take(np.flatnonzero(~cut))
-        found.append((columns.get(clause.number, len(columns)), world, label, stopped))
-    return found
+        yield columns.get(clause.number, len(columns)), world, label, stopped

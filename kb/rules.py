@@ -5,15 +5,17 @@ import hashlib
 import json
 import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Container, Iterable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from abl.kb.bridge import Bridge, Stopped, quoted
 from abl.kb.errors import RuleError
+from abl.kb.parameters import Parameters
+from abl.kb.parts import Parts
 from abl.kb.slips import QUOTED_OR_LAYOUT, diagnosis
 
 SIZE_LIMIT = 4 << 20
@@ -32,11 +34,20 @@ class Symbol:
     numeric: bool
     network: str | None
     """Symbols share a network when this and their values are the same."""
+    file: str
+    line: int
+    input: str | None = None
+    """The column of `symbol_input/2`. Its symbols share a backbone, and have a head each."""
 
     @cached_property
     def is_phrase(self) -> bool:
-        """Whether this is one of the symbols that mentions/1 reads."""
-        return self.values == ("false", "true") and self.name.startswith("mentions(")
+        """Whether this is one of the symbols that mentions/1 and matches/1 read."""
+        return self.values == ("false", "true") and self.name.startswith(("mentions(", "matches("))
+
+    @property
+    def argument(self) -> str:
+        """What stands in its name's brackets, or else its name."""
+        return self.name.partition("(")[2][:-1] or self.name
 
     @property
     def absent(self) -> int | None:
@@ -70,16 +81,13 @@ class Clause:
     """For symbol predicates that it only compares with constants, those constants."""
     comparisons: list[Any]
     """The arithmetic that is its only use of some `number` symbols: see `comparisons.py`."""
+    label: str | None
+    """What a `target/1` clause derives, if its head says so."""
+    cuts: bool
+    """Whether it may keep later clauses from running."""
     strays: list[str]
     """Its readings of symbols that match no declared name and value."""
     digest: str
-
-
-class Parts(NamedTuple):
-    """The shape of a label that the rules derive one part at a time."""
-
-    kind: Literal["digits", "items"]
-    size: int
 
 
 class Leaf(NamedTuple):
@@ -119,17 +127,33 @@ class Rules:
         """The numbers of each predicate's clauses."""
         for number, predicate in enumerate(summary["predicates"], 1):
             self.predicates.setdefault(predicate, []).append(number)
-        self.landmarks = {kind: self.text[start:end] for kind, start, end in summary["landmarks"]}
-        """The text of its `module` directive, and of the `header` that loads our operator."""
+        self.calls = [frozenset[str](names) for names in summary["calls"]]
+        """For each clause, the names that its body may call."""
+        self.landmarks: list[tuple[str, int, int]] = summary["landmarks"]
+        """The kind, start and end of its `module` directive, of the `header` that loads our
+        operator, and of the facts that may be parameters."""
+        self.floundering: list[tuple[str, int, str]] = summary["floundering"]
+        """The file, line and name of each variable that is unbound under a negation, and used
+        after it."""
+        self.parameters = Parameters.declared(summary["parameters"], self.place)
+        self.declared = {name for name, *_ in summary["parameters"]}
         self.words = frozenset[str](summary["words"])
         """Its atoms and strings, by which a table's spelling of a label is recognised."""
-        self.called = frozenset[str](summary["called"])
-        """The names that the bodies of its clauses may call."""
         self.parts = Parts(*summary["parts"]) if summary["parts"] else None
+        self.implicit: bool = summary["implicit"]
+        """Whether it has no target clause of its own, so that a text's label is the set of the
+        symbols that hold."""
         self.tabled: bool = summary["tabled"]
         self.reads_target: bool = summary["reads_target"]
         self.digest = hashlib.sha256(f"{self._digest} {summary['version']}".encode()).hexdigest()
         """Changes with all that decides the answers; not with weights, comments or layout."""
+        self._check_patterns()
+        if self.parameters.combine == "evidence":
+            for clause in self.cutting:
+                raise RuleError(
+                    f"{self.place(clause.file, clause.line)}: a weighted target clause that cuts "
+                    "is one of several alternatives; remove the cut, or combine(evidence)"
+                )
 
     @property
     def starting_weights(self) -> list[float]:
@@ -139,6 +163,60 @@ class Rules:
     def has_bom(self) -> bool:
         return self.source.startswith(codecs.BOM_UTF8)
 
+    @property
+    def is_set(self) -> bool:
+        """Whether the label is the set of all that target/1 derives."""
+        return self.parts is not None and self.parts.kind == "set"
+
+    @property
+    def targets(self) -> list[Clause]:
+        """The clauses that derive the label or its parts."""
+        return self.defining("target/2" if self.parts and self.parts.size else "target/1")
+
+    @property
+    def entries(self) -> list[Clause]:
+        """The clauses from which all others are called."""
+        return self.targets + self.defining("inconsistent/0")
+
+    @property
+    def cutting(self) -> list[Clause]:
+        """The weighted target clauses that may keep later ones from running."""
+        return [c for c in self.targets[:-1] if c.cuts and c.weight is not None]
+
+    @property
+    def labels(self) -> list[str]:
+        """Those that the heads of its clauses name, in order."""
+        return list(dict.fromkeys(c.label for c in self.targets if c.label is not None))
+
+    def reached(self, starts: Iterable[Clause], without: Container[int] = ()) -> set[str]:
+        """The names that some clauses may call, directly or through clauses whose numbers are
+        not in `without`."""
+        names: set[str] = set()
+        pending = [clause.number for clause in starts]
+        while pending:
+            if (number := pending.pop()) not in without:
+                new = self.calls[number - 1] - names
+                names |= new
+                pending += [other for name in new for other in self._by_name.get(name, ())]
+        return names
+
+    def thresholds(self, symbol: Symbol, clauses: Iterable[Clause]) -> list[float] | None:
+        """The constants that these clauses compare a symbol with, or None if they do more."""
+        constants: set[float] = set()
+        for clause in clauses:
+            if symbol.predicate in clause.thresholds:
+                constants.update(map(float, clause.thresholds[symbol.predicate]))
+            elif name_of(symbol.predicate) in self.reached([clause]):
+                return None
+        return sorted(constants)
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[int]]:
+        numbers: dict[str, list[int]] = {}
+        for predicate, own in self.predicates.items():
+            numbers.setdefault(name_of(predicate), []).extend(own)
+        return numbers
+
     def defining(self, predicate: str) -> list[Clause]:
         return [clause for clause in self.clauses if clause.predicate == predicate]
 
@@ -146,7 +224,7 @@ class Rules:
         """The positions in `perceived`, grouped by the network that reads them."""
         groups: dict[object, list[int]] = {}
         for position, symbol in enumerate(self.symbols[index] for index in perceived):
-            groups.setdefault((symbol.values, symbol.network), []).append(position)
+            groups.setdefault(symbol.input or (symbol.values, symbol.network), []).append(position)
         return list(groups.values())
 
     def place(self, file: str | None = None, line: int | None = None) -> str:
@@ -155,7 +233,7 @@ class Rules:
         return f"{name}:{line}" if line else str(name)
 
     def branch(self, goal: Clause | str, forks: Sequence[str]) -> list[int | Leaf]:
-        """Run a target clause, `inconsistent` or `target` at each child of each fork.
+        """Run a target clause, or a goal that `program_goal/3` names, at each child of each fork.
 
         A child is a leaf, or the variable that must be known first, counted from 0.
         `prolog/abduce.pl` describes forks and variables.
@@ -213,6 +291,14 @@ class Rules:
         self._digest = summary["digest"]
         return summary
 
+    def _check_patterns(self) -> None:
+        for symbol in self.symbols:
+            if symbol.is_phrase and symbol.predicate == "matches/2":
+                from abl.kb.regex import fault_in  # Slow to import, and seldom needed.
+
+                if fault := fault_in(symbol.argument):
+                    raise RuleError(f"{self.place(symbol.file, symbol.line)}: {fault}")
+
     def _clause(self, entry: dict[str, Any]) -> Clause:
         span = entry["span"] and Span(*entry["span"])
         text = _one_line(self.text[span.head : span.end - 1]) if span else ""
@@ -233,6 +319,11 @@ class Rules:
             if found := diagnosis(text, line or 0):
                 line, message = found[0], f"{message}; {found[1]}"
         return f"{self.place(file, line)}: {message}{case}"
+
+
+def name_of(predicate: str) -> str:
+    """`cell` for `cell/2`."""
+    return predicate.rpartition("/")[0]
 
 
 def _one_line(clause: str) -> str:

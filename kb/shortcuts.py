@@ -1,47 +1,40 @@
-"""Values that the rules cannot tell apart.
+"""Reasoning shortcuts: values, and symbols, that the rules cannot tell apart.
 
-If renaming some values changes nothing that the rules derive, a network may learn any of the
-namings and still get every label right. Only the true reading of a few images settles which.
+If renaming some values, or exchanging symbols that are read from one input, changes nothing that
+the rules derive, a network may learn any of the namings and still get every label right. Only a
+few symbol labels settle which. The renamings form a group, whose orbits a backtracking search
+finds.
 """
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from abl.kb.arrays import Floats, Ints, distinct_rows
 from abl.kb.errors import TooLarge
 from abl.kb.matrices import Matrices, domain_sizes, indicator_matrices, is_flat
-from abl.kb.rules import Rules
+from abl.kb.rules import Rules, Symbol
 
 WORLDS = 700_000
 SEARCH_STEPS = 20_000
-"""Past either limit, no shortcut is reported."""
+"""Past either limit, the search is given up."""
 
 Value = tuple[int, int]
-"""A network, and one of the values that it reads."""
+"""A head, and one of the values that it reads. A head reads the symbols that share a network, or
+one symbol of `symbol_input/2`."""
 
 
 @dataclass(frozen=True)
 class Shortcut:
-    symbols: list[str]
-    """The symbols that one network reads."""
-    confusable: list[list[str]]
-    settled_by: list[str]
-    """One labelled image of each of these values settles it."""
+    """A warning. One that says that the search was skipped has only its sentence."""
 
-    @property
-    def sentence(self) -> str:
-        sets = "; ".join(_joined(values) for values in self.confusable)
-        names = ", ".join(self.symbols[:3]) + ", ..." * (len(self.symbols) > 3)
-        count = len(self.settled_by)
-        cure = f"{count} symbol label{'s' * (count != 1)} would settle it: an image of "
-        cure += "each of " * (count > 1) + _joined(self.settled_by)
-        return (
-            f"In {names}, the rules cannot tell these values apart: {sets}. "
-            f"{cure if count else 'The symbol labels named for the other symbols settle it'}."
-        )
+    sentence: str
+    confusable: list[list[str]] = field(default_factory=list)
+    """Sets of values of one head, or one set of symbols that can trade places."""
+    settled_by: list[str] = field(default_factory=list)
+    """One symbol label for each of these values settles it."""
 
 
 def shortcuts(
@@ -50,41 +43,104 @@ def shortcuts(
     kept: Sequence[bool] | None = None,
     taught: Floats | None = None,
     values: Floats | None = None,
+    *,
+    most: int = WORLDS,
 ) -> list[Shortcut]:
     """By default, a renaming must leave each rule as it is; with `kept`, only what those derive.
 
-    `values` is the examples' [example, symbol] and `taught` the true readings among them.
+    `values` is the examples' [example, symbol] and `taught` the symbol labels among them. At
+    `most` so many combinations of values are searched.
     """
-    size = math.prod(domain_sizes(rules, perceived))
+    symbols, sizes = [rules.symbols[index] for index in perceived], domain_sizes(rules, perceived)
+    heads = [
+        head
+        for group in rules.sharing(perceived)
+        for head in ([[position] for position in group] if symbols[group[0]].input else [group])
+    ]
+    known = np.zeros((0, len(symbols))) if taught is None else taught[:, list(perceived)]
+    every = [(number, value) for number, own in enumerate(heads) for value in range(sizes[own[0]])]
+    fixed = {(head, v): (head, v) for head, v in every if (known[:, heads[head]] == v).any()}
+    if len(fixed) == len(every):
+        return []
     contexts = np.zeros((1, 0))
     if values is not None:
         observed = np.delete(values, list(perceived), axis=1)
         contexts = distinct_rows(observed[~np.isnan(observed).any(1)])[0]
-    if not perceived or not is_flat(rules) or not 0 < size * len(contexts) <= WORLDS:
-        return []
+    if not is_flat(rules):
+        return _skipped("the weights are not all on alternative target clauses")
+    if not len(contexts):
+        return _skipped("every row has an empty cell")
+    too_large = _skipped("there are too many combinations of values")
+    if math.prod(sizes) * len(contexts) > most:
+        return too_large
     try:
         behaviour = _behaviour(indicator_matrices(rules, perceived, contexts), kept)
     except TooLarge:
-        return []
-    groups = rules.sharing(perceived)
-    search = _Search(behaviour.reshape(-1, *domain_sizes(rules, perceived)), groups)
-    fixed = {}
-    for network, value in search.values if taught is not None else []:
-        assert taught is not None
-        if (taught[:, [perceived[position] for position in groups[network]]] == value).any():
-            fixed[network, value] = value
+        return too_large
+    behaviour, read = behaviour.reshape(-1, *sizes), [[symbols[p] for p in own] for own in heads]
+    search = _Search(behaviour, heads, [own[0].input or n for n, own in enumerate(read)])
     orbits, base = search.orbits(fixed), []
     while moving := search.orbits(fixed):
         base.append(moving[0][0])
-        fixed[base[-1]] = base[-1][1]
-    found = []
-    for network, group in enumerate(groups):
-        symbols = [rules.symbols[perceived[position]] for position in group]
-        names = symbols[0].values or ()
-        if own := [[names[v] for _, v in orbit] for orbit in orbits if orbit[0][0] == network]:
-            labels = [names[value] for owner, value in base if owner == network]
-            found.append(Shortcut([symbol.name for symbol in symbols], own, labels))
-    return found if search.steps < SEARCH_STEPS else []
+        fixed[base[-1]] = base[-1]
+    if search.steps >= SEARCH_STEPS:
+        return _skipped("there are too many renamings to try")
+    found = [_confusion(head, own, orbits, base) for head, own in enumerate(read)]
+    traded = {tuple(sorted({head for head, _ in orbit})) for orbit in orbits}
+    found += [_trade([read[n][0] for n in own]) for own in sorted(traded) if len(own) > 1]
+    if values is None:
+        found += [_trade(own) for own in _alike_flags(behaviour, symbols)]
+    return [shortcut for shortcut in found if shortcut.confusable]
+
+
+def _skipped(reason: str) -> list[Shortcut]:
+    return [
+        Shortcut(
+            f"Shortcuts were not searched for, since {reason}. A few symbol labels for each "
+            "value would rule them out."
+        )
+    ]
+
+
+def _confusion(
+    head: int, symbols: list[Symbol], orbits: list[list[Value]], base: list[Value]
+) -> Shortcut:
+    """The values of one head that can stand for each other, if any."""
+    words = symbols[0].values or ()
+    parts = ([words[value] for owner, value in orbit if owner == head] for orbit in orbits)
+    confusable = [part for part in parts if len(part) > 1]
+    labels = [words[value] for owner, value in base if owner == head]
+    names = ", ".join(symbol.name for symbol in symbols[:3]) + ", ..." * (len(symbols) > 3)
+    cure = f"{len(labels)} symbol label{'s' * (len(labels) != 1)} would settle it: "
+    cure += "an example of " + "each of " * (len(labels) > 1) + _joined(labels)
+    sentence = (
+        f"In {names}, the rules cannot tell these values apart: "
+        f"{'; '.join(map(_joined, confusable))}. "
+        f"{cure if labels else 'The symbol labels named for the other symbols settle it'}."
+    )
+    return Shortcut(sentence, confusable, labels)
+
+
+def _trade(symbols: list[Symbol]) -> Shortcut:
+    names = [symbol.name for symbol in symbols]
+    where = "" if symbols[0].input else "If one input shows them together, "
+    sentence = (
+        f"{where}{_joined(names)} can trade places: the rules cannot tell which is which. Symbol "
+        "labels for them would settle it, in a few rows where they differ."
+    )
+    return Shortcut(sentence, [names])
+
+
+def _alike_flags(behaviour: Ints, symbols: list[Symbol]) -> list[list[Symbol]]:
+    """Sets of two-valued symbols, outside `symbol_input/2`, that the rules treat alike. Such are
+    often the concepts of one scene."""
+    sets: list[list[int]] = []
+    for axis in (n for n, s in enumerate(symbols, 1) if not s.input and len(s.values or ()) == 2):
+        alike = (own for own in sets if (behaviour == behaviour.swapaxes(own[0], axis)).all())
+        if (found := next(alike, None)) is None:
+            sets.append(found := [])
+        found.append(axis)
+    return [[symbols[axis - 1] for axis in own] for own in sets if len(own) > 1]
 
 
 def _behaviour(matrices: Matrices, kept: Sequence[bool] | None) -> Ints:
@@ -101,54 +157,65 @@ def _behaviour(matrices: Matrices, kept: Sequence[bool] | None) -> Ints:
 
 
 class _Search:
-    """For renamings of the values that leave `behaviour` [context, symbol, ...] as it is."""
+    """For renamings that leave `behaviour` [context, symbol, ...] as it is. `heads` holds the
+    positions of each head's symbols. Heads with the same entry in `inputs` may trade places."""
 
-    def __init__(self, behaviour: Ints, groups: list[list[int]]) -> None:
-        self.behaviour, self.steps = behaviour, 0
-        self.network = {position: n for n, group in enumerate(groups) for position in group}
-        self.looks: dict[Value, tuple[int, ...]] = {
-            (network, value): tuple(int(behaviour.take(value, p + 1).sum()) for p in group)
-            for network, group in enumerate(groups)
-            for value in range(behaviour.shape[group[0] + 1])
+    def __init__(self, behaviour: Ints, heads: list[list[int]], inputs: Sequence[object]) -> None:
+        self.behaviour, self.heads, self.steps = behaviour, heads, 0
+        self.invariants: dict[Value, tuple[object, ...]] = {
+            (head, value): (inputs[head], size, *(behaviour.take(value, p + 1).sum() for p in own))
+            for head, own in enumerate(heads)
+            for size in [behaviour.shape[own[0] + 1]]
+            for value in range(size)
         }
         """What no renaming changes about a value, which rules out most of them at once."""
-        self.values = sorted(self.looks, key=lambda value: value[::-1])
+        self.values = sorted(self.invariants, key=lambda value: value[::-1])
 
-    def orbits(self, fixed: dict[Value, int]) -> list[list[Value]]:
+    def orbits(self, fixed: dict[Value, Value]) -> list[list[Value]]:
         """The sets of values that can stand for each other while `fixed` keep their names."""
         orbits: list[list[Value]] = []
         for value in (value for value in self.values if value not in fixed):
             for orbit in orbits:
-                if self._alike(orbit[0], value) and self._completes({**fixed, orbit[0]: value[1]}):
+                if self._fits(fixed, orbit[0], value) and self._completes(
+                    {**fixed, orbit[0]: value}
+                ):
                     orbit.append(value)
                     break
             else:
                 orbits.append([value])
         return [orbit for orbit in orbits if len(orbit) > 1]
 
-    def _alike(self, one: Value, other: Value) -> bool:
-        return one[0] == other[0] and self.looks[one] == self.looks[other]
+    def _fits(self, renaming: dict[Value, Value], old: Value, new: Value) -> bool:
+        """Whether one more value may be renamed so. A head's values all go to one head."""
+        return self.invariants[old] == self.invariants[new] and all(
+            after != new and (before[0] == old[0]) == (after[0] == new[0])
+            for before, after in renaming.items()
+        )
 
-    def _completes(self, renaming: dict[Value, int]) -> bool:
+    def _completes(self, renaming: dict[Value, Value]) -> bool:
         self.steps += 1 + self.behaviour.size // 20_000
         if self.steps >= SEARCH_STEPS or len(renaming) > 500 or not self._agrees(renaming):
             return False
         value = next((value for value in self.values if value not in renaming), None)
         if value is None:
             return True
-        taken = {(network, name) for (network, _), name in renaming.items()}
-        options = [o for o in [value, *self.values] if o not in taken and self._alike(value, o)]
-        return any(self._completes({**renaming, value: o[1]}) for o in dict.fromkeys(options))
+        options = (
+            o for o in dict.fromkeys([value, *self.values]) if self._fits(renaming, value, o)
+        )
+        return any(self._completes({**renaming, value: option}) for option in options)
 
-    def _agrees(self, renaming: dict[Value, int]) -> bool:
-        before = after = self.behaviour
-        for position, network in self.network.items():
-            pairs = [(old, new) for (owner, old), new in renaming.items() if owner == network]
-            if not pairs:
-                return True
-            old, new = zip(*pairs, strict=True)
-            before, after = before.take(old, position + 1), after.take(new, position + 1)
-        return bool((before == after).all())
+    def _agrees(self, renaming: dict[Value, Value]) -> bool:
+        return bool((self._part([*renaming]) == self._part([*renaming.values()])).all())
+
+    def _part(self, values: list[Value]) -> Ints:
+        """The behaviour at just these values, in their order, summed over the other heads."""
+        part, axes = self.behaviour, []
+        for head in dict.fromkeys(head for head, _ in values):
+            for position in self.heads[head]:
+                part = part.take([value for own, value in values if own == head], position + 1)
+                axes.append(position + 1)
+        part = np.moveaxis(part, axes, range(1, len(axes) + 1))
+        return np.asarray(part.sum(tuple(range(len(axes) + 1, part.ndim))))
 
 
 def _joined(words: list[str]) -> str:

@@ -10,7 +10,8 @@ negation or findall/3 it uses.
 
 Variables are numbered from 1: the symbols, then a switch for each weighted
 clause. A path is a list of `Variable-Code`. A code is the position of a
-value in its domain, from 0, or the value itself for a `number` symbol.
+value in its domain, from 0, or the value itself for a `number` symbol. The
+code `empty`, or one past the domain, is for a symbol that has no fact at all.
 */
 
 :- use_module(library(apply)).
@@ -27,7 +28,7 @@ value(Variable, Value) :-
     b_getval(abl_world, World),
     arg(Variable, World, Known),
     (   nonvar(Known)
-    ->  Value = Known
+    ->  Known \== '$empty', Value = Known
     ;   need(Variable)
     ).
 
@@ -52,8 +53,8 @@ note_place(Place) :-
 
 %!  branch(+Program, +Goal, +Fork, -Outcomes) is det.
 %
-%   Fork is `root`, or `fork(Path, Variable, Codes)` for the children of the
-%   node at Path. Goal is `goal(Place, Template, Call)`. Each outcome is
+%   Fork is `root`, `world(Path)` for the node at Path, or `fork(Path, Variable,
+%   Codes)` for its children. Goal is `goal(Place, Template, Call)`. Each outcome is
 %   `need(Variable)` or `answers(Cut, Answers)`, where Cut tells whether a
 %   target clause passed a cut.
 
@@ -70,6 +71,8 @@ branch(program(Module, Domains, Tabled), Goal, Fork, Outcomes) :-
             Outcomes).
 
 child(root, _, _).
+child(world(Path), Domains, World) :-
+    maplist(assign(Domains, World), Path).
 child(fork(Path, Variable, Codes), Domains, World) :-
     maplist(assign(Domains, World), Path),
     member(Code, Codes),
@@ -81,10 +84,14 @@ child(fork(Path, Variable, Codes), Domains, World) :-
 
 assign(Domains, World, Variable-Code) :-
     arg(Variable, Domains, Domain),
-    (   Domain == number
+    (   Code == empty
+    ->  Value = '$empty'
+    ;   Domain == number
     ->  Value = Code
     ;   Position is Code + 1,
         arg(Position, Domain, Value)
+    ->  true
+    ;   Value = '$empty'
     ),
     arg(Variable, World, Value).
 

@@ -16,8 +16,9 @@ expansion((Weight::Head :- Body), _, Clauses) :-
 expansion(Weight::Head, _, Clauses) :-
     believed(Weight, (Head :- true), Clauses).
 expansion(end_of_file, Module, _) :-
-    \+ current_predicate(Module:mentions/1),
-    dynamic(Module:mentions/1),
+    member(Test, [mentions/1, matches/1]),
+    \+ current_predicate(Module:Test),
+    dynamic(Module:Test),
     fail.
 expansion(end_of_file, Module, _) :-
     current_predicate(Module:symbol/2),

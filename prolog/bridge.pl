@@ -116,7 +116,8 @@ fault_reply(fault(Place, Message, World), Reply) :-
     !,
     fault_reply(fault(Place, Message), Placed),
     findall([Variable, Text],
-            ( arg(Variable, World, Value), nonvar(Value), label_text(Value, Text) ),
+            ( arg(Variable, World, Value), nonvar(Value), Value \== '$empty',
+              label_text(Value, Text) ),
             Known),
     Reply = Placed.put(known, Known).
 fault_reply(Error, _{fault: Message}) :-

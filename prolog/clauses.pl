@@ -52,7 +52,8 @@ switched(weight(_, _), Item, Number, (Head :- Switched)) :-
     Item = clause(Place, Clause, _),
     (   Clause = (Head :- Body),
         \+ ( defines(Item, Defined),
-             memberchk(Defined, [symbol/2, default_target/1, symbol_network/2, target_parts/1]) )
+             memberchk(Defined, [symbol/2, default_target/1, symbol_network/2, target_parts/1,
+                                 symbol_input/2]) )
     ->  true
     ;   fault(Place, "a declaration or a => rule cannot carry a weight", [])
     ),

@@ -1,49 +1,60 @@
-:- module(mentions, [with_mentions/2]).
+:- module(mentions, [with_text_tests/2]).
 
-/** <module> Rules that ask whether a text mentions a phrase
+/** <module> Rules that ask what a text holds
 
-Each phrase that a file names in `mentions(Phrase)` becomes the observed
-symbol `mentions(Phrase)`, false or true, which the table reader fills in.
+Each phrase that a file names in `mentions(Phrase)`, and each regular
+expression in `matches(Pattern)`, becomes an observed symbol of that name,
+false or true, which the table reader fills in.
 */
 
+:- use_module(library(apply)).
 :- use_module(library(lists)).
 :- use_module(library(occurs)).
+:- use_module(library(pairs)).
 :- use_module(clauses).
 
-%!  with_mentions(+Written, -Clauses) is det.
+%!  with_text_tests(+Written, -Clauses) is det.
 %
-%   Adds mentions/1 and its symbols if the file calls it and does not define
-%   it. A file that computes its phrases declares those symbols itself.
+%   Adds mentions/1 and matches/1 with their symbols, if the file calls them
+%   and does not define them. A file that computes its phrases or patterns
+%   declares those symbols itself.
+with_text_tests(Written, Clauses) :-
+    foldl(with_test, [mentions-phrase, matches-pattern], Written, Clauses).
 
-with_mentions(Written, Clauses) :-
-    findall(Phrase-Place, asked(Written, Phrase, Place), Asked),
+with_test(Name-Kind, Written, Clauses) :-
+    Test =.. [Name, Argument],
+    findall(Test-Place, asked(Written, Test, Place), Asked),
     (   Asked = [_-First|_],
-        \+ ( member(Item, Written), defines(Item, mentions/1) ),
-        \+ declares(Written, mentions)
-    ->  declarations(Written, Asked, First, Declarations),
-        Reading = ( mentions(P) :- mentions(P, Truth) *-> Truth == true
-                  ; throw(error(existence_error(phrase, P), _)) ),
+        \+ ( member(Item, Written), defines(Item, Name/1) ),
+        \+ declares(Written, Name)
+    ->  declarations(Written, Test, Asked, Declarations),
+        Symbol =.. [Name, Argument, Truth],
+        Reading = ( Test :- Symbol *-> Truth == true
+                  ; throw(error(existence_error(Kind, Argument), _)) ),
         append([Written, Declarations, [clause(First, Reading, trusted)]], Clauses)
     ;   Clauses = Written
     ).
 
-asked(Written, Phrase, Place) :-
+asked(Written, Test, Place) :-
     member(clause(Place, Clause, _), Written),
     body(Clause, Body),
     sub_term(Goal, Body),
     nonvar(Goal),
-    Goal = mentions(Phrase).
+    Goal = Test.
 
 declares(Written, Name) :-
     member(clause(_, (symbol(Declared, _) :- _), _), Written),
     subsumes_term(Name, Declared).
 
-declarations(Written, _, _, []) :-
-    declares(Written, mentions(_)),
+declarations(Written, Test, _, []) :-
+    declares(Written, Test),
     !.
-declarations(_, Asked, Place, Declarations) :-
-    findall(Phrase, ( member(Phrase-_, Asked), atomic(Phrase) ), Named),
-    list_to_set(Named, Phrases),
-    findall(clause(Place, (symbol(mentions(Phrase), [false, true]) :- true), trusted),
-            member(Phrase, Phrases),
+declarations(_, _, Asked, Declarations) :-
+    findall(Test-(Position-Place),
+            ( nth1(Position, Asked, Test-Place), arg(1, Test, Argument), atomic(Argument) ),
+            Named),
+    sort(1, @<, Named, FirstOfEach),
+    transpose_pairs(FirstOfEach, InOrder),
+    findall(clause(Place, (symbol(Test, [false, true]) :- true), trusted),
+            member((_-Place)-Test, InOrder),
             Declarations).

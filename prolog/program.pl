@@ -4,7 +4,8 @@
 
 Each file gets a module of its own. A symbol's predicate and a weighted
 clause's switch both read a variable of abduce.pl. Each target/1 clause is
-also stored by itself, as `'$target'(Number, Label)`.
+also stored by itself, as `'$target'(Number, Label)`, and every clause
+without its switch, as `'$alone'(Number, Head)`.
 */
 
 :- use_module(library(apply)).
@@ -15,6 +16,7 @@ also stored by itself, as `'$target'(Number, Label)`.
 :- use_module(comparisons).
 :- use_module(faults).
 :- use_module(mentions).
+:- use_module(parameters).
 :- use_module(reader).
 :- use_module(sharing).
 :- use_module(thresholds).
@@ -30,16 +32,22 @@ load_program(Text, File, Trust, program(Module, Domains, Tabled), Summary) :-
     gensym(rules, Module),
     set_module(Module:base(system)),
     dynamic([ Module:symbol/2, Module:default_target/1, Module:inconsistent/0, Module:target/1,
+              Module:symbol_input/2,
               Module:symbol_network/2, Module:target_parts/1, Module:'$target'/2,
-              Module:'$inconsistent'/0, Module:'$place'/2, Module:'$parts'/2 ]),
+              Module:'$inconsistent'/0, Module:'$place'/2, Module:'$parts'/2,
+              Module:'$alone'/2 ]),
     read_rules(Text, File, Module, Trust, Items, Included),
     include(subsumes_term(clause(_, _, _)), Items, Written),
-    with_mentions(Written, Clauses),
-    foldl(install(Module), Clauses, 1, _),
+    with_text_tests(Written, Stated),
+    foldl(install(Module), Stated, 1, Next),
     % The symbols' declarations are the first code to run, and may call a table.
     forall(member(clause(At, Clause, _), Written), vet_printing(At, Trust, Clause)),
     forall(member(directive(Place, table(Modes)), Items), vet_table(Place, Module, Trust, Modes)),
-    symbols(Module, Trust, Clauses, Symbols),
+    symbols(Module, Trust, Stated, Symbols),
+    implicit_target(Module, Trust, Stated, Symbols, Implied),
+    foldl(install(Module), Implied, Next, _),
+    append(Stated, Implied, Clauses),
+    truth(Implied \== [], Implicit),
     maplist(definition, Clauses, Definitions),
     sort(1, @<, Definitions, FirstOfEach),
     foldl(install_symbol(Module, FirstOfEach), Symbols, 1, FirstSwitch),
@@ -51,11 +59,13 @@ load_program(Text, File, Trust, program(Module, Domains, Tabled), Summary) :-
     append(SymbolDomains, Switches, AllDomains),
     compound_name_arguments(Domains, domains, AllDomains),
     summary(Module, Trust, Items, Clauses, Symbols, Partial),
-    Summary = Partial.put(_{included: Included, parts: Parts, tabled: Tabled}).
+    Summary = Partial.put(_{included: Included, parts: Parts, tabled: Tabled, implicit: Implicit}).
 
 %!  program_goal(+Program, +Name, -Goal) is det.
 %
-%   Name is `inconsistent`, `target`, or the number of a target clause.
+%   Name is `inconsistent`, `target`, the number of a target clause, or
+%   `beyond(Clause, Other)`. That answers `beyond` if the one clause derives
+%   something that the other does not, and `within` if something that it does.
 
 program_goal(program(Module, _, _), Name, goal(Place, Label, Call)) :-
     (   Module:'$place'(Name, Place)
@@ -66,6 +76,9 @@ program_goal(program(Module, _, _), Name, goal(Place, Label, Call)) :-
     ->  Label = true, Call = once('$inconsistent')
     ;   Name == target
     ->  Call = target(Label)
+    ;   Name = beyond(Clause, Other)
+    ->  Call = ( '$alone'(Clause, Head),
+                 ( ground(Head), '$alone'(Other, Head) -> Label = within ; Label = beyond ) )
     ;   Call = '$target'(Name, Label)
     ).
 
@@ -81,6 +94,7 @@ install(Module, Item, Number, Next) :-
     switched(Weight, Item, Number, Switched),
     blame(Place, assertz(Module:Switched)),
     assertz(Module:'$place'(Number, Place)),
+    forall(Clause = (_ :- Own), assertz(Module:('$alone'(Number, Head) :- Own))),
     (   defines(Item, inconsistent/0)
     ->  body(Switched, Body),
         assertz(Module:('$inconsistent' :- abduce:note_place(Place), Body))
@@ -104,6 +118,32 @@ install_switches(Module, Clauses, First, Domains) :-
              assertz(Module:('$switch'(Number) :- abduce:value(Variable, on))) )),
     findall(values(off, on), member(_, Numbers), Domains).
 
+%   Without a target clause, the label is the set of the text's symbols that hold.
+implicit_target(Module, Trust, Clauses, Symbols, Implied) :-
+    \+ ( member(Item, Clauses), defines(Item, Defined), memberchk(Defined, [target/1, target/2]) ),
+    vet_body(nowhere, Module, Trust, (symbol_network(_, _), symbol_input(_, _))),
+    findall(Symbol, ( member(Symbol, Symbols), symbol_column(Module, Symbol, Column),
+                      Column == "text" ), Read),
+    Read = [symbol(_, _, Place)|_],
+    !,
+    maplist(member_clause, Read, Members),
+    (   member(Item, Clauses), defines(Item, target_parts/1)
+    ->  Implied = Members
+    ;   Implied = [clause(Place, (target_parts(set) :- true), trusted)|Members]
+    ).
+implicit_target(_, _, _, _, []).
+
+member_clause(symbol(Name, Values, Place), clause(Place, (target(Member) :- Holds), trusted)) :-
+    (   memberchk(Values, [[no, yes], [false, true], [0, 1]])
+    ->  Values = [_, True]
+    ;   fault(Place, "~q is read from text, so give it [no, yes], or write target/1", [Name])
+    ),
+    (   Name =.. [_, Member]
+    ->  true
+    ;   Member = Name
+    ),
+    reading(Name, True, Holds).
+
 %   `'$parts'(First, Last)` numbers the parts of a label that has them.
 install_parts(Module, Clauses, Parts) :-
     findall(Fact, ( member(Fact, Clauses), defines(Fact, target_parts/1) ), Declarations),
@@ -111,21 +151,28 @@ install_parts(Module, Clauses, Parts) :-
     ->  symbol_limit(Limit),
         (   Declarations = [clause(_, (target_parts(Shape) :- true), _)],
             ground(Shape),
-            memberchk(Shape-First, [digits(Count)-0, items(Count)-1]),
-            integer(Count), between(1, Limit, Count)
-        ->  true
-        ;   fault(Place, "write one fact target_parts(digits(N)) or target_parts(items(N)), \c
-                          with N from 1 to ~D", [Limit])
-        ),
-        forall(( member(Item, Clauses), Item = clause(At, Clause, _),
-                 ( defines(Item, target/1) ; defines(Item, target/2), Clause = (_ => _) ) ),
-               fault(At, "with target_parts/1, write target(Part, Value) :- Body", [])),
-        Last is First + Count - 1,
-        assertz(Module:'$parts'(First, Last)),
-        dynamic(Module:target/2),
-        Shape =.. Parts
+            (   Shape == set
+            ;   memberchk(Shape, [digits(Count), items(Count)]),
+                integer(Count), between(1, Limit, Count)
+            )
+        ->  number_parts(Shape, Module, Clauses),
+            Shape =.. Parts
+        ;   fault(Place, "write one fact target_parts(set), target_parts(digits(N)) or \c
+                          target_parts(items(N)), with N from 1 to ~D", [Limit])
+        )
     ;   Parts = null
     ).
+
+number_parts(set, _, _) :-
+    !.
+number_parts(Shape, Module, Clauses) :-
+    forall(( member(Item, Clauses), Item = clause(At, Clause, _),
+             ( defines(Item, target/1) ; defines(Item, target/2), Clause = (_ => _) ) ),
+           fault(At, "with target_parts/1, write target(Part, Value) :- Body", [])),
+    memberchk(Shape-First, [digits(Count)-0, items(Count)-1]),
+    Last is First + Count - 1,
+    assertz(Module:'$parts'(First, Last)),
+    dynamic(Module:target/2).
 
 %   One walk of the whole file is quick. Only if it finds a fault is each
 %   clause walked alone, first with the file's own predicates set aside, so
@@ -135,7 +182,7 @@ vet(Module, Trust, Clauses) :-
     ->  Target = target(_, _)
     ;   Target = target(_)
     ),
-    Entries = (Target, inconsistent, default_target(_), symbol_network(_, _)),
+    Entries = (Target, inconsistent, default_target(_), symbol_network(_, _), symbol_input(_, _)),
     findall(Body, ( member(clause(_, Clause, _), Clauses), body(Clause, Body) ), Bodies),
     catch(vet_body(nowhere, Module, Trust, (Entries, ground(Bodies))), fault(_, Message), true),
     (   var(Message)
@@ -169,15 +216,18 @@ symbols(Module, Trust, Clauses, Symbols) :-
     findall(Declared,
             ( member(clause(Place, (symbol(Name, Values) :- Body), _), Clauses),
               vet_body(Place, Module, Trust, Body),
-              blame(Place, findall(symbol(Name, Values, Place), limit(Limit, Module:Body), Found)),
-              (   length(Found, Limit)
+              blame(Place, findall(symbol(Name, Values, Place), limit(Limit, Module:Body), Own)),
+              (   length(Own, Limit)
               ->  fault(Place, "a rule file must have fewer than ~D symbols", [Limit])
-              ;   member(Declared, Found)
+              ;   member(Declared, Own)
               ) ),
-            Symbols),
-    (   Symbols == []
+            Found),
+    (   Found == [], member(clause(At, (fallback_rates(_) :- _), _), Clauses)
+    ->  Symbols = [symbol(mentions(''), [false, true], At)]  % An export that lost every phrase.
+    ;   Found == []
     ->  fault(nowhere, "no symbol is declared; write symbol(Name, Values) for each input", [])
-    ;   maplist(must_be_symbol, Symbols),
+    ;   Symbols = Found,
+        maplist(must_be_symbol, Symbols),
         msort(Symbols, Sorted),
         forall(nextto(symbol(Name, _, _), symbol(Name, _, Place), Sorted),
                fault(Place, "the symbol ~q is declared twice", [Name]))
@@ -248,10 +298,9 @@ summary(Module, Trust, Items, Clauses, Symbols, Summary) :-
     findall(Word, ( sub_term(Atom, Terms), ( atom(Atom) ; string(Atom) ), label_text(Atom, Word) ),
             AllWords),
     sort(AllWords, Words),
-    findall(Name, ( member(Term, Terms), body(Term, Body), sub_term(Part, Body), callable(Part),
-                    functor(Part, Functor, _), format(string(Name), "~q", [Functor]) ),
-            AllCalled),
-    sort(AllCalled, Called),
+    maplist(called_names, Terms, Calls),
+    findall([File, Line, Name], member(floundering(File:Line, Name), Items), Floundering),
+    parameters(Clauses, Parameters),
     convlist(meaning, Items, Meanings),
     variant_sha1(Meanings, Digest),
     default(Module, Clauses, Default),
@@ -260,7 +309,15 @@ summary(Module, Trust, Items, Clauses, Symbols, Summary) :-
     current_prolog_flag(version, Version),
     Summary = _{ symbols: SymbolSummaries, clauses: ClauseSummaries, default: Default,
                  predicates: Predicates, landmarks: Landmarks, reads_target: Recursive,
-                 words: Words, called: Called, digest: Digest, version: Version }.
+                 words: Words, calls: Calls, digest: Digest, version: Version,
+                 floundering: Floundering, parameters: Parameters }.
+
+%   Any name in the body may be called, by way of call/N.
+called_names(Clause, Names) :-
+    findall(Name, ( body(Clause, Body), sub_term(Part, Body), callable(Part),
+                    functor(Part, Functor, _), format(string(Name), "~q", [Functor]) ),
+            All),
+    sort(All, Names).
 
 %   All that decides the answers: not the weights, the comments or the layout.
 meaning(directive(_, Goal), directive(Goal)).
@@ -281,8 +338,27 @@ symbol_summary(Module, symbol(Name, Values, Place), Summary) :-
     ->  label_text(Shared, Network)
     ;   Network = null
     ),
+    symbol_column(Module, symbol(Name, Values, Place), Input),
+    Place = File:Line,
     Summary = _{ name: Text, predicate: Predicate, values: Texts, numeric: Numeric,
-                 network: Network }.
+                 network: Network, input: Input, file: File, line: Line }.
+
+%   The column from which symbol_input/2 has a symbol read, or `null`.
+symbol_column(Module, symbol(Name, Values, Place), Input) :-
+    blame(Place, findall(Column, limit(100, ( Module:symbol_input(Name, Column)
+                                            ; Module:symbol_network(Name, Own), Own == text,
+                                              Column = text )), Found)),
+    sort(Found, Columns),
+    (   Columns == []
+    ->  Input = null
+    ;   Values == number
+    ->  fault(Place, "~q takes any number, so no network can read it; give it a list of values \c
+                      or leave it out of symbol_input/2", [Name])
+    ;   Columns = [Only], ground(Only), Only \== target
+    ->  label_text(Only, Input)
+    ;   fault(Place, "symbol_input/2 must give ~q one column, other than target; \c
+                      a word that starts with a capital needs quotes", [Name])
+    ).
 
 clause_summary(Trust, Index-Numbers, Symbols, Number, Item, Summary) :-
     Item = clause(File:Line, Clause, Weighted),
@@ -294,16 +370,24 @@ clause_summary(Trust, Index-Numbers, Symbols, Number, Item, Summary) :-
     ->  Span =.. [_|Offsets]
     ;   Weight = null, Offsets = null
     ),
-    (   Trust == false, Name/Arity == target/1
-    ->  thresholds(Index, Clause, Thresholds),
-        comparisons(Index, Numbers, Clause, Comparisons)
-    ;   Thresholds = [], Comparisons = []
+    (   Trust == false
+    ->  thresholds(Index, Clause, Thresholds)
+    ;   Thresholds = []
     ),
+    (   Trust == false, Name/Arity == target/1
+    ->  comparisons(Index, Numbers, Clause, Comparisons)
+    ;   Comparisons = []
+    ),
+    (   Clause = (target(Constant) :- _), ground(Constant)
+    ->  label_text(Constant, Label)
+    ;   Label = null
+    ),
+    truth(( Clause = (_ :- Body) -> noting_cuts(Body, Noting), Noting \== Body ; true ), Cuts),
     findall(Text, ( stray(Symbols, Clause, Read), format(string(Text), "~p", [Read]) ), Strays),
     variant_sha1(Clause, Digest),
     Summary = _{ number: Number, file: File, line: Line, predicate: Predicate, weight: Weight,
                  span: Offsets, thresholds: Thresholds, comparisons: Comparisons,
-                 strays: Strays, digest: Digest }.
+                 strays: Strays, digest: Digest, label: Label, cuts: Cuts }.
 
 predicate_text(Item, Text) :-
     defines(Item, Indicator),

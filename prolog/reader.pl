@@ -10,11 +10,13 @@ reads. Offsets count the code points of the text.
 :- use_module(library(filesex)).
 :- use_module(library(lists)).
 :- use_module(faults).
+:- use_module(floundering).
+:- use_module(parameters).
 
 %!  read_rules(+Text, +File, +Module, +Trust, -Items, -Included) is det.
 %
-%   Items holds, in order, `directive(Place, Goal)`, `landmark(Kind, From, To)` and
-%   `clause(Place, Clause, Weight)`. Weight is `trusted` or
+%   Items holds, in order, `directive(Place, Goal)`, `landmark(Kind, From, To)`,
+%   `floundering(Place, Variable)` and `clause(Place, Clause, Weight)`. Weight is `trusted` or
 %   `weight(Number, span(From, WeightTo, HeadFrom, To))`. Included lists the
 %   other files that were read.
 
@@ -28,15 +30,20 @@ read_rules(Text, File, Module, Trust, Items, Included) :-
     exclude(subsumes_term(included(_)), All, Items).
 
 items(Source) -->
-    { next_term(Source, Term, Place, Layout, End) },
+    { next_term(Source, Term, Bindings, Place, Layout, End) },
     (   { Term == end_of_file }
     ->  []
     ;   item(Term, Place, Layout-End, Source),
+        { setof(Name, floundering(Term, Bindings, Name), Names) -> true ; Names = [] },
+        foldl(flounders(Place), Names),
         items(Source)
     ).
 
-next_term(source(In, [File|_], Module, _), Term, File:Line, Layout, End) :-
-    catch(read_term(In, Term, [ module(Module), term_position(Start),
+flounders(Place, Name) -->
+    [floundering(Place, Name)].
+
+next_term(source(In, [File|_], Module, _), Term, Bindings, File:Line, Layout, End) :-
+    catch(read_term(In, Term, [ module(Module), term_position(Start), variable_names(Bindings),
                                 subterm_positions(Layout), quasi_quotations(Quoted) ]),
           error(syntax_error(What), Context),
           syntax_fault(File, What, Context)),
@@ -77,7 +84,12 @@ item(Term, Place, Layout-End, source(_, Files, _, _)) -->
       )
     },
     normal(Place, Clause, weight(Weight, span(From, WeightTo, HeadFrom, End))).
-item(Clause, Place, _, _) -->
+item(Clause, Place, Layout-End, source(_, Files, _, _)) -->
+    (   { Files = [_], \+ \+ parameter(Clause) }
+    ->  { functor(Clause, Kind, _), arg(1, Layout, From) },
+        [landmark(Kind, From, End)]
+    ;   []
+    ),
     normal(Place, Clause, trusted).
 
 weighted(Term, parentheses_term_position(_, _, Layout), Weight, Clause, WeightAt, HeadAt) :-

@@ -15,6 +15,7 @@ import abl
 from abl.data.images import ImageArray
 from abl.inference.choice import Engines
 from abl.perception.estimators import named
+from abl.training import checkpoint
 from abl.training.revision import Reviser
 from abl.training.similarity import most_similar
 
@@ -53,12 +54,11 @@ TRAIN, TEST = examples_of(DIGITS), examples_of(DIGITS[:60], reveal=True)
 
 
 @pytest.mark.parametrize("method", ["abl", "ablsim"])
-def test_a_network_learns_and_stops_when_all_is_consistent(rules_of, method):
+def test_a_network_learns_until_nothing_needs_a_revision(rules_of, method):
     chosen = settings(method, epochs=20, batch_size=16, augment=False)
     model = abl.fit(rules_of(SUM), TRAIN, chosen)
     assert model.evaluate(TEST).symbol_accuracy > 0.95
-    assert "consistent" in model.facts["outcome"]
-    assert model.history["rules"][-1]["epoch"] < 20
+    assert " 0 still need a revision" in model.facts["outcome"]
 
 
 def test_em_teaches_an_estimator_and_weighs_the_rules(rules_of):
@@ -141,3 +141,29 @@ def test_the_beam_finds_the_labelling_with_the_best_similarity(monkeypatch):
 
     found = most_similar(list(candidates), torch.zeros(4, 2, 3), torch.tensor(features))
     assert score(found) == pytest.approx(max(map(score, itertools.product(*candidates))))
+
+
+@pytest.mark.parametrize(
+    ("method", "model"), [("abl", "auto"), ("ablsim", "auto"), ("em", "sklearn:GaussianNB")]
+)
+def test_every_method_restarts_and_resumes(rules_of, tmp_path, monkeypatch, method, model):
+    monkeypatch.setattr(checkpoint, "INTERVAL", -1)
+    monkeypatch.setattr(checkpoint, "PATIENCE", -1)
+    chosen = settings(method, model=model, epochs=5, batch_size=16, starts=2, augment=False)
+    rules, train, stages = rules_of(SUM), TRAIN.take(np.arange(100)), []
+
+    def interrupt(title, done, total, note):
+        stages.append(title)
+        if title == "Training with the rules" and done:
+            assert done < total
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        abl.fit(rules, train, chosen, progress=interrupt, checkpoints=tmp_path)
+    assert "Racing starts" in stages
+    stages.clear()
+    resumed = abl.fit(
+        rules, train, chosen, progress=lambda title, *_: stages.append(title), checkpoints=tmp_path
+    )
+    assert "Racing starts" not in stages
+    assert torch.equal(resumed.encoder.read(TEST), abl.fit(rules, train, chosen).encoder.read(TEST))

@@ -10,32 +10,36 @@ from abl import AbductionLoss, Examples, Rules
 from abl.inference import circuit, contraction, matrix, top_k
 from abl.inference.choice import Engines
 from abl.kb.bridge import LIBRARY
-from abl.training.abduction import Abduction, Cells
+from abl.perception.given import GivenValues
+from abl.training.learners import Abduction
+from abl.training.objectives import Safe
 
 
 class Given(torch.nn.Identity):
     """In place of a network, so that the images are the logits."""
 
-    groups = ()
+    heads = ()
 
 
 def learner_for(loss, labels, rows):
     shape = (len(labels), len(loss.engine.sizes))
     examples = Examples(np.full(shape, np.nan), np.zeros(shape, int), labels)
-    cells = Cells(examples, list(range(shape[1])), list(loss.engine.sizes))
-    return Abduction(Given(), loss, cells, loss.encode(labels, rows))
+    given = GivenValues(examples, list(range(shape[1])), list(loss.engine.sizes))
+    return Abduction(Given(), Safe(loss, loss.encode(labels, rows)), given)
 
 
 def assert_same_gradients(loss, labels, rows, seed):
     """Over a round of three steps, of which only the last moves the weights."""
     learner = learner_for(loss, labels, rows)
     batches = torch.tensor(np.random.default_rng(seed).integers(len(labels), size=(3, 6)))
-    for step, lesson in enumerate(learner.lessons(batches)):
+    for step, batch in enumerate(learner.prepare(batches)):
         logits = 2 * random_inputs(seed + step, loss.engine.sizes, 6, 0)[0]
-        plain = loss.per_example(logits.log_softmax(-1), learner.targets.take(batches[step]))
+        plain = loss.per_example(
+            logits.log_softmax(-1), learner.objective.targets.take(batches[step])
+        )
         ours, theirs = (
             torch.autograd.grad(value, [logits, loss.weights], materialize_grads=True)
-            for value in (learner(logits, lesson), plain.mean())
+            for value in (learner(logits, batch), plain.mean())
         )
         torch.testing.assert_close(ours, (theirs[0], theirs[1] * (step == 2)), rtol=1e-6, atol=1e-9)
 
@@ -76,6 +80,6 @@ def test_a_round_never_needs_a_value_on_the_host(name):
     loss = AbductionLoss(Rules(LIBRARY / f"{name}.pl")).to("meta")
     learner = learner_for(loss, [*BUILT_IN[name], None], np.zeros(4, int)).to("meta")
     logits = torch.zeros(2, *loss.anything.shape, device="meta", requires_grad=True)
-    for lesson in learner.lessons(torch.zeros(3, 2, dtype=torch.int64, device="meta")):
-        learner(logits, lesson).backward()
+    for batch in learner.prepare(torch.zeros(3, 2, dtype=torch.int64, device="meta")):
+        learner(logits, batch).backward()
     assert (logits.grad.shape, loss.weights.grad.shape) == (logits.shape, loss.weights.shape)

@@ -3,13 +3,20 @@
 import sys
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 import torch
+from PIL import Image
+from synthetic import SUMS
 from torch import nn
 
+import abl
 from abl import networks
+from abl.data.examples import ImageFormat
 from abl.kb.errors import AblError
 from abl.networks import BUILT_IN, Pretrained, architecture, runs_code
+from abl.perception.encoder import Encoder
+from abl.perception.format_1 import from_format_1
 
 MODULE = """
 from torch import nn
@@ -46,16 +53,16 @@ def no_extras(monkeypatch):
 @pytest.mark.parametrize("channels", [1, 3])
 def test_built_in_networks(name, channels):
     chosen = architecture(name)
-    images = torch.rand(2, channels, chosen.size, chosen.size)
-    assert chosen.build(channels, 7)(images).shape == (2, 7)
+    shape = (channels, chosen.size or 9, chosen.size or 50)
+    assert chosen.build(shape, 7, True)(torch.rand(2, *shape)).shape == (2, 7)
 
 
 def test_a_function_in_the_working_directory(own_module):
     path = list(sys.path)
     grey, wide = architecture("own_nets.small:grey"), architecture("own_nets.small:wide")
     assert (grey.size, wide.size) == (28, 40)
-    assert wide.build(3, 4)(torch.rand(2, 3, 40, 40)).shape == (2, 4)
-    network = grey.build(1, 5)
+    assert wide.build((3, 40, 40), 4, True)(torch.rand(2, 3, 40, 40)).shape == (2, 4)
+    network = grey.build((1, 28, 28), 5, True)
     assert network[2].training and network[2].num_batches_tracked == 0
     assert sys.path == path
 
@@ -67,7 +74,7 @@ def test_a_function_in_the_working_directory(own_module):
         ("own_nets.small:gray", "no attribute 'gray'"),
         ("own_nets/small.py:grey", "not package.module:function"),
         ("own_nets.small:nothing", "must return a torch.nn.Module, not NoneType"),
-        ("own_nets.small:grey", r"given images \[2, 3, 28, 28\]"),
+        ("own_nets.small:grey", r"given inputs \[2, 3, 28, 28\]"),
         ("LeNet", r"no network called 'LeNet' \(is it lenet5\?\)"),
         ("resnet18", "timm:NAME"),
         ("timm:resnet18", r'pip install "\.\[timm\]"'),
@@ -79,7 +86,7 @@ def test_a_function_in_the_working_directory(own_module):
 )
 def test_faults_are_named(own_module, no_extras, name, message):
     with pytest.raises(AblError, match=message):
-        architecture(name).build(3, 2)
+        architecture(name).build((3, 28, 28), 2, True)
 
 
 def test_only_functions_run_code():
@@ -103,7 +110,53 @@ def test_what_timm_is_asked_for(monkeypatch, name, pretrained):
     )
     monkeypatch.setitem(sys.modules, "timm", timm)
     monkeypatch.setattr(networks, "find_spec", bool)
-    chosen = architecture(name, pretrained=pretrained)
-    chosen.build(1, 4)
+    chosen = architecture(name)
+    chosen.build((1, 96, 96), 4, pretrained)
     assert chosen.size == 96
     assert calls == [("tiny", {"pretrained": pretrained, "num_classes": 4})]
+
+
+TINY = {
+    "MobileViT": {
+        "hidden_sizes": [8, 8, 8],
+        "neck_hidden_sizes": [8] * 7,
+        "num_attention_heads": 1,
+    },
+    "EfficientNet": {"width_coefficient": 0.05, "depth_coefficient": 0.05, "hidden_dim": 64},
+}
+
+
+@pytest.mark.parametrize("family", TINY)
+def test_a_hugging_face_network_is_fed_by_its_own_processor(load, tmp_path, family):
+    """MobileViT takes BGR without normalising, and EfficientNet normalises twice."""
+    transformers, folder = pytest.importorskip("transformers"), tmp_path / "model"
+    config = getattr(transformers, f"{family}Config")(image_size=32, **TINY[family])
+    transformers.AutoModelForImageClassification.from_config(config).save_pretrained(folder)
+    sides = {"height": 32, "width": 32}
+    size = {"shortest_edge": 40} if family == "MobileViT" else sides
+    processor = getattr(transformers, f"{family}ImageProcessorPil")(size=size, crop_size=sides)
+    processor.save_pretrained(folder)
+    picture = Image.fromarray(np.random.default_rng(0).integers(0, 255, (50, 70, 3), np.uint8))
+    picture.save(tmp_path / "a.png")
+    (tmp_path / "data.csv").write_text("left,right,target\n" + "a.png,1,2\n" * 4)
+    rules, name = load(SUMS), f"hf:{folder}"
+    examples = abl.read_table(tmp_path / "data.csv", rules)
+    settings = abl.Settings(name, epochs=1, batch_size=2, starts=1, baseline=False, device="cpu")
+    model = abl.fit(rules, examples, settings)
+
+    def fed(encoder):
+        seen = []
+        encoder.networks[0].network.register_forward_pre_hook(lambda _, x: seen.append(x[0][:1]))
+        encoder.read(examples)
+        return seen[0]
+
+    assert torch.equal(fed(model.encoder), processor(picture, return_tensors="pt").pixel_values)
+    model.save(tmp_path / "run")
+    assert abl.load(tmp_path / "run").predict(examples).top(3) == model.predict(examples).top(3)
+
+    format = {"size": 32, "channels": 3, "ink": False}
+    tensors = {f"perception.{name}": t for name, t in model.encoder.state_dict().items()}
+    parts = from_format_1(rules, {"perceived": [0], "images": format}, tensors, settings)
+    old = Encoder.restored(rules, *parts["encoder"], settings, "cpu", False)
+    pixels = torch.from_numpy(examples.images.pixels(ImageFormat(**format))) / 255
+    torch.testing.assert_close(fed(old), (pixels - 0.5) / 0.5)

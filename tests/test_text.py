@@ -17,7 +17,7 @@ from abl.data.phrases import mentioned
 from abl.data.texts import Labels
 from abl.kb.bridge import LIBRARY
 from abl.kb.export import Ruling, export
-from abl.perception.text import Encoder
+from abl.perception.text import TextFeatures as Encoder
 from abl.tasks import legal
 from abl.text.scores import beats, f1
 from abl.text.study import Study

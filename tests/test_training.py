@@ -1,4 +1,4 @@
-"""Learning from images and labels alone: the race, checkpoints, devices and the API."""
+"""Learning from images and labels alone: restarts, checkpoints, devices and the API."""
 
 import json
 import subprocess
@@ -15,15 +15,16 @@ import abl
 from abl import Examples, Settings, fit
 from abl.data.images import ImageArray
 from abl.networks import BUILT_IN, Architecture, lenet5
-from abl.perception import feed
-from abl.training import checkpoint, course, replay
+from abl.perception import loader
+from abl.training import checkpoint, cuda_graph
+from abl.training.run import TrainingRun
 
 QUICK = Settings(epochs=4, batch_size=16, starts=2, device="cpu")
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
 
 def tensors(model):
-    state = {**model.perception.state_dict(), "weights": torch.tensor(model.beliefs.weights)}
+    state = {**model.encoder.state_dict(), "weights": torch.tensor(model.beliefs.weights)}
     baseline = model.baseline.tensors() if model.baseline else {}
     return state | {f"baseline.{name}": tensor for name, tensor in baseline.items()}
 
@@ -54,16 +55,16 @@ def test_true_readings_never_leak_into_predictions(load):
 def test_two_exchanged_values_are_put_right(load, monkeypatch):
     """The only start is made to begin from a network that has 0 and 1 the wrong way round."""
     rules, alone = load(SUMS), replace(QUICK, baseline=False)
-    confused, enter = fit(rules, pairs(400), alone).perception, course.Course._enter
+    confused, enter = fit(rules, pairs(400), alone).encoder, TrainingRun._untrained
     confused.readouts[0].rename([1, 0, 2])
     confused.readouts[0].matrix.mul_(50)
 
     def entering(self, number):
         learner = enter(self, number)
-        learner.perception.load_state_dict(confused.state_dict())
+        learner.encoder.load_state_dict(confused.state_dict())
         return learner
 
-    monkeypatch.setattr(course.Course, "_enter", entering)
+    monkeypatch.setattr(TrainingRun, "_untrained", entering)
     frozen = replace(alone, epochs=1, learning_rate=1e-9)
     test = pairs(100, 1, reveal=True)
     assert fit(rules, pairs(400), replace(frozen, starts=1)).evaluate(test).symbol_accuracy < 0.5
@@ -179,7 +180,7 @@ def test_a_damaged_or_foreign_checkpoint_is_not_used(load, tmp_path):
 def test_streamed_images_train_as_resident_ones_do(load, monkeypatch):
     rules, settings = load(SUMS), replace(QUICK, epochs=1)
     resident = tensors(fit(rules, pairs(60), settings))
-    monkeypatch.setattr(feed, "DEVICE_BYTES", 0)
+    monkeypatch.setattr(loader, "DEVICE_BYTES", 0)
     torch.testing.assert_close(tensors(fit(rules, pairs(60), settings)), resident, rtol=0, atol=0)
 
 
@@ -189,52 +190,62 @@ def test_training_leaves_the_callers_random_numbers_alone(load):
     assert torch.equal(torch.get_rng_state(), before)
 
 
-TEAM = """
-import sys, torch, abl
+TWO_PROCESSES = """
+import sys, numpy, torch, abl
+from dataclasses import replace
 from synthetic import pairs
-from abl.training.team import joined
+from abl.training.distributed import joined
 
-with joined("cpu") as team:
+with joined("cpu") as processes:
     grounded, branch = [], abl.Rules.branch
     abl.Rules.branch = lambda *request: grounded.append(1) or branch(*request)
     settings = abl.Settings(epochs=1, batch_size=16, starts=1, device="cpu", learning_rate=1e-4)
     model = abl.fit(abl.Rules(sys.argv[1], trust=True), pairs(200), settings)
-    with open(f"{sys.argv[1]}.{team.rank}", "w") as file:
+    with open(f"{sys.argv[1]}.{processes.rank}", "w") as file:
         print(model.history["rules"][-1]["weights"], file=file)
-    torch.save(model.perception.state_dict(), f"{sys.argv[1]}.{team.rank}.pt")
-    assert bool(grounded) == (team.rank == 0)
+    torch.save(model.encoder.state_dict(), f"{sys.argv[1]}.{processes.rank}.pt")
+    assert bool(grounded) == (processes.rank == 0)
+
+    codes = pairs(100, reveal=True)
+    arrays = replace(pairs(100), images=None, arrays=numpy.eye(3)[codes.values.astype(int).ravel()])
+    for method, network in [("ablsim", "auto"), ("em", "auto"), ("em", "sklearn:GaussianNB")]:
+        chosen = replace(settings, method=method, model=network, baseline=False)
+        read = abl.fit(abl.Rules(sys.argv[1]), arrays, chosen).encoder.read(arrays)
+        assert torch.equal(read, processes.once(lambda: read))
 """
 
 
 def test_two_processes_train_as_one_does_on_the_same_global_batches(load, tmp_path, monkeypatch):
     rules = load(SUMS)
-    (tmp_path / "team.py").write_text(TEAM)
+    (tmp_path / "both.py").write_text(TWO_PROCESSES)
     monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parent), prepend=":")
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo0" if sys.platform == "darwin" else "lo")
     launch = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--local-addr=127.0.0.1"]
     launch += ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0"]
     subprocess.run(
-        [sys.executable, *launch, tmp_path / "team.py", rules.path], check=True, timeout=240
+        [sys.executable, *launch, tmp_path / "both.py", rules.path], check=True, timeout=240
     )
     settings = replace(QUICK, epochs=1, starts=1, learning_rate=1e-4)
     alone = fit(rules, pairs(200), settings)
     for rank in range(2):
         state = torch.load(f"{rules.path}.{rank}.pt")
-        torch.testing.assert_close(state, alone.perception.state_dict(), rtol=0, atol=2e-5)
+        torch.testing.assert_close(state, alone.encoder.state_dict(), rtol=0, atol=2e-5)
         weights = json.loads(Path(f"{rules.path}.{rank}").read_text())
         assert weights == pytest.approx(alone.history["rules"][-1]["weights"], abs=2e-4)
 
 
 @needs_gpu
 def test_a_step_is_captured_unless_it_waits_and_the_results_are_the_same(load, monkeypatch):
-    def waiting(channels, outputs):
-        network = lenet5(channels, outputs)
+    def waiting(shape, outputs, pretrained):
+        network = lenet5(shape[0], outputs)
         network.register_forward_hook(lambda _, __, out: out if out.sum().isfinite() else None)
         return network
 
-    replays, start = [], replay.Replay.__init__
+    replays, start = [], cuda_graph.CudaGraphStep.__init__
     monkeypatch.setattr(
-        replay.Replay, "__init__", lambda r, *a, **k: replays.append(r) or start(r, *a, **k)
+        cuda_graph.CudaGraphStep,
+        "__init__",
+        lambda r, *a, **k: replays.append(r) or start(r, *a, **k),
     )
     monkeypatch.setitem(BUILT_IN, "waiting", Architecture(waiting, 28))
     monkeypatch.setattr(torch.backends.cudnn, "deterministic", True)

@@ -69,7 +69,7 @@ def _scored(model: Model, given: Problem) -> Result:
         beliefs = replace(model.beliefs, weights=(on * 1.0).tolist(), leak=0.0)
         return replace(model, beliefs=beliefs, baseline=None).evaluate(given.test).accuracy
 
-    points, true, device = model.history["rules"], given.true, model.eyes.device
+    points, true, device = model.history["rules"], given.true, model.device
     kept = np.array([finding.verdict == "keep" for finding in model.findings])
     result = {
         **asdict(model.evaluate(given.test)),

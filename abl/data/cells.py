@@ -8,83 +8,86 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from abl.data.decoding import ImageFile
-from abl.data.images import ImageFiles
+from abl.data.examples import Kind
+from abl.data.items import ItemIndex, apparent_kind
 from abl.data.numbers import with_points
 from abl.data.sheets import Column
 from abl.data.spelling import Ambiguous, Vocabulary, folded
+from abl.kb import parts
 from abl.kb.arrays import Floats, Ints
+from abl.kb.errors import RuleError
+from abl.kb.parts import NONE
+from abl.kb.rules import Rules
 from abl.kb.values import listed
 
-_IMAGE = re.compile(r".*\.(png|jpe?g|bmp|gif|tiff?|webp|p[bgp]m)", re.I)
 _ROUNDED = re.compile(r"-?[0-9]([.,][0-9]{1,5})?E\+(1[1-9]|[2-9][0-9]|[0-9]{3})")
 _ACCOUNTANTS = re.compile(r"\([0-9.]+\)|[0-9.]+-")
 _PAIR = re.compile(r"-?[0-9]+,[0-9]+")
 
 
-class Album:
-    """The image files that a table names, each once."""
-
-    def __init__(self, folder: str) -> None:
-        self.folder = os.path.realpath(folder)
-        self.files: list[ImageFile] = []
-        self._slots: dict[tuple[str, tuple[int, int]], int] = {}
-        self._count = 0
-
-    def add(self, text: str, place: str, grid: tuple[int, int] = (1, 1)) -> int | None:
-        """The slot of the file's first tile, or None if there is no such file."""
-        path = self.path(text)
-        if (path, grid) not in self._slots:
-            if not os.path.isfile(path):
-                return None
-            self._slots[path, grid] = self._count
-            self._count += grid[0] * grid[1]
-            self.files.append(ImageFile(path, grid, place))
-        return self._slots[path, grid]
-
-    def path(self, text: str) -> str:
-        relative = os.path.expanduser(text.replace("\\", "/").replace("\0", ""))
-        return os.path.normpath(os.path.join(self.folder, relative))
-
-    def images(self) -> ImageFiles | None:
-        return ImageFiles(self.files) if self.files else None
-
-
 def readings(
-    column: Column, domain: Sequence[str], vocabulary: Vocabulary, album: Album | None
-) -> tuple[Floats, Ints]:
-    """Each cell's position in the domain, or NaN; and the slot of its image, or -1."""
+    column: Column, domain: Sequence[str], vocabulary: Vocabulary, index: ItemIndex | None
+) -> tuple[Floats, Ints, Kind]:
+    """For a symbol's own column: each cell's position in the domain, or NaN; the slot of its
+    image or array, or -1; and which of those kinds the column has."""
     texts, codes = column.distinct()
     positions = {value: position for position, value in enumerate(domain)}
     values, slots = np.full(len(texts) + 1, np.nan), np.full(len(texts) + 1, -1)
-    others = [text for text in texts if text in positions or not _IMAGE.fullmatch(text)]
-    spelled = _spellings(column, others, Vocabulary(domain))
+    lists = any(value.startswith("[") for value in domain)
+    kinds = {
+        text: kind
+        for text in texts
+        if text not in positions and not (lists and text.startswith("["))
+        if (kind := apparent_kind(text)) != "text"
+    }
+    kind = next(iter(kinds.values()), "image")
+    spelled = _spellings(column, [text for text in texts if text not in kinds], Vocabulary(domain))
     first = _first_cells(codes, len(texts))
     for code, text in enumerate(texts):
         if (value := spelled.get(text)) in positions:
             values[code] = positions[value]
         elif text in spelled and vocabulary.means_nothing(text):
             continue
-        elif album and (slot := album.add(text, column.place(first[code]))) is not None:
-            slots[code] = slot
-        elif album and text not in spelled:
-            raise column.error(text, f"is missing: there is no file {album.path(text)}")
+        elif index and (text in kinds or os.path.isfile(index.path(text))):
+            slots[code] = _slot(column, text, first[code], kind, index)
         else:
-            nor = ", nor an image file" if album else ""
+            nor = ", nor an image file" if index else ""
             raise column.error(text, f"is not one of the symbol's values ({listed(domain)}){nor}")
-    return values[codes], slots[codes]
+    return values[codes], slots[codes], kind
 
 
-def boards(column: Column, grid: tuple[int, int], vocabulary: Vocabulary, album: Album) -> Ints:
-    """[example, tile]: the slots of the tiles of each cell's picture, or -1."""
+def items(
+    column: Column,
+    kind: Kind,
+    vocabulary: Vocabulary,
+    index: ItemIndex,
+    grid: tuple[int, int] = (1, 1),
+) -> Ints:
+    """For a column of nothing but items: [example, tile], the slots of each cell's tiles, or -1.
+    An empty text is still a text."""
     texts, codes = column.distinct()
     slots = np.full((len(texts) + 1, grid[0] * grid[1]), -1)
     for code, (text, first) in enumerate(zip(texts, _first_cells(codes, len(texts)), strict=True)):
-        if (slot := album.add(text, column.place(first), grid)) is not None:
-            slots[code] = slot + np.arange(slots.shape[1])
-        elif not vocabulary.means_nothing(text):
-            raise column.error(text, f"is missing: there is no file {album.path(text)}")
+        if kind == "text" or not vocabulary.means_nothing(text):
+            slots[code] = _slot(column, text, first, kind, index, grid) + np.arange(slots.shape[1])
+    if kind == "text" and (codes < 0).any():
+        slots[-1] = index.add(kind, "", "")
     return slots[codes]
+
+
+def _slot(
+    column: Column,
+    text: str,
+    row: int,
+    kind: Kind,
+    index: ItemIndex,
+    grid: tuple[int, int] = (1, 1),
+) -> int:
+    if kind != "text" and apparent_kind(text) not in (kind, "text"):
+        raise column.error(text, f"is no {kind}, as the other inputs in this column are")
+    if (slot := index.add(kind, text, column.place(row), grid)) is None:
+        raise column.error(text, f"is missing: there is no file {index.path(text)}")
+    return slot
 
 
 def labels(column: Column, vocabulary: Vocabulary) -> list[str | None]:
@@ -104,6 +107,33 @@ def labels(column: Column, vocabulary: Vocabulary) -> list[str | None]:
         for text, label in spelled.items()
     }
     choices = [*map(meant.get, texts), None]
+    return [choices[code] for code in codes.tolist()]
+
+
+def sets(column: Column, vocabulary: Vocabulary, rules: Rules) -> list[str | None]:
+    """Sets of labels as targets spell them, from cells such as `a; b`, `["b", "a"]` or `none`."""
+    named = rules.labels
+    if any(folded(name) == NONE or ";" in name for name in named):
+        raise RuleError(f"{rules.path}: no member of a set can be '{NONE}' or hold a semicolon")
+    texts, codes = column.distinct()
+    members, choices = Vocabulary(named), list[str | None]()
+    known = members if rules.implicit else vocabulary
+    for text in texts:
+        pieces = parts.items(re.sub(r"^[\[{](.*)[\]}]$", r"\1", text, flags=re.S), ",;|")
+        pieces = [bare for piece in pieces if (bare := piece.strip("\"' "))]
+        try:
+            found = [known.spell(piece) for piece in pieces if folded(text) != NONE]
+        except Ambiguous as doubt:
+            raise column.error(text, str(doubt)) from None
+        if known.means_nothing(text):
+            choices.append(None)
+            continue
+        found = [piece if piece in known.words else folded(piece) for piece in found]
+        for piece in found:
+            if piece == NONE or (rules.implicit and piece not in members.words):
+                raise column.error(text, f"names '{piece}', which is not a label ({listed(named)})")
+        choices.append(";".join(parts.in_order(found, named)) or NONE)
+    choices.append(None)
     return [choices[code] for code in codes.tolist()]
 
 

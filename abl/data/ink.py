@@ -102,8 +102,8 @@ def have_shades(pages: Sequence[Page]) -> bool:
     return bool(faintest < 0.8 * darkest)
 
 
-def centred(marks: Floats, size: int) -> Floats:
-    """[channel, row, column]: padded to a square in which the ink stays clear of the edge."""
+def centred(marks: Floats) -> Floats:
+    """Padded to a square in which the ink stays clear of the edge."""
     height, width, channels = marks.shape
     rows, columns = np.nonzero(marks.max(2) > max(FAINT, marks.max() / 3))
     reach = max(
@@ -111,10 +111,15 @@ def centred(marks: Floats, size: int) -> Floats:
     )
     side = max(height, width, round((reach + 1) / (1 - 2 * MARGIN)))
     top, left = (side - height) // 2, (side - width) // 2
-    square = np.zeros((channels, side, side), np.float32)
-    square[:, top : top + height, left : left + width] = marks.transpose(2, 0, 1)
-    bilinear = Image.Resampling.BILINEAR
-    return np.array([Image.fromarray(plane).resize((size, size), bilinear) for plane in square])
+    square = np.zeros((side, side, channels), np.float32)
+    square[top : top + height, left : left + width] = marks
+    return square
+
+
+def resized(marks: Floats, sides: tuple[int, int]) -> Floats:
+    """[channel, row, column], with this width and height."""
+    planes = (Image.fromarray(plane) for plane in marks.transpose(2, 0, 1))
+    return np.array([plane.resize(sides, Image.Resampling.BILINEAR) for plane in planes])
 
 
 def stretched(marks: Floats, *, partly: bool) -> Floats:

@@ -182,6 +182,9 @@ def _json_lines(path: Path, text: str) -> pl.DataFrame:
 
 def _parquet(path: Path) -> pl.DataFrame:
     def as_text(column: pl.Series) -> pl.Series:
+        if isinstance(column.dtype, pl.List | pl.Array) and column.dtype.inner.is_numeric():
+            numbers = column.cast(pl.List(pl.String)).list.eval(pl.element().fill_null("null"))
+            return "[" + numbers.list.join(",") + "]"
         if column.dtype.is_nested() or column.dtype in (pl.Duration, pl.Object):
             return _texts(column.to_list())
         if column.dtype == pl.Binary:

@@ -1,1 +1,1 @@
-"""The guard: a model of the data alone, and the choice between it and the rules."""
+"""The guard: the rules are mixed with models of the data, so that they can only add to it."""

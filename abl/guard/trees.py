@@ -1,71 +1,105 @@
-"""The baseline for tables: scikit-learn's gradient-boosted trees, kept as plain arrays."""
+"""LightGBM's gradient-boosted trees, with their number chosen on held-out examples."""
 
+import json
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
+import lightgbm
 import numpy as np
-from scipy.special import softmax
+from numpy.typing import NDArray
+from scipy.sparse import csr_matrix, issparse
 
-from abl.kb.arrays import Floats, Ints
+from abl.guard.folds import Table, Trial
+from abl.kb.arrays import Floats
+from abl.kb.errors import AblError
 
-FIELDS = ("feature_idx", "num_threshold", "missing_go_to_left", "left", "right", "is_leaf", "value")
+MOST_ROUNDS, MOST_TREES = 400, 2400
+PATIENCE, PROGRESS = 12, 2e-4
+"""Boosting ends once so many rounds have not lowered the held-out log-loss by so much."""
 
 
 @dataclass(frozen=True)
 class Trees:
-    """No pickle is needed to store them, and no particular scikit-learn to open them."""
-
-    nodes: Floats
-    """[node, field]. A node's children are counted from the root of its tree."""
-    roots: Ints
-    """[round, class]."""
-    bias: Floats
-    """[class]. Two classes have one score between them, and a single class has none."""
+    text: str
+    """In LightGBM's own format, which holds no code."""
+    smoothing: float = 0.0
+    """The share of each prediction that goes to all classes alike, for those never seen."""
 
     @classmethod
-    def fit(cls, features: Floats, classes: Ints, seed: int) -> "Trees":
-        from sklearn.ensemble import HistGradientBoostingClassifier
+    def tuned(cls, trials: Sequence[Trial], classes: int) -> tuple[int, list["Trees"]]:
+        """The best number of rounds, and each trial's model. All trials grow in step."""
+        boosters = [_booster(trial.taught, classes, trial.held_out) for trial in trials]
+        best, rounds = np.inf, 1
+        for done in range(1, int(np.clip(MOST_TREES // classes, 10, MOST_ROUNDS)) + 1):
+            stuck = [booster.update() for booster in boosters]
+            loss = np.mean([score for b in boosters for _, _, score, *_ in b.eval_valid()] or [0])
+            if loss < best - PROGRESS:
+                best, rounds = loss, done
+            if all(stuck) or done >= rounds + PATIENCE:
+                break
+        pairs = zip(boosters, trials, strict=True)
+        return rounds, [cls._of(booster, trial.taught, rounds) for booster, trial in pairs]
 
-        if (count := classes.max() + 1) == 1:
-            return cls(np.zeros((0, len(FIELDS))), np.zeros((0, 0), int), np.zeros(0))
-        leaf = int(np.clip(len(classes) // 200, 2, 20))
-        # A column that is nearly all 0 or all 1, as most of a lexicon's are, cannot fill a leaf.
-        varied = np.minimum((features != 0).sum(0), (features != 1).sum(0)) >= leaf
-        varied &= (~np.isnan(features)).sum(0) >= leaf  # Nor can one that is nearly all empty.
-        columns = np.union1d([0], np.flatnonzero(varied))
-        model = HistGradientBoostingClassifier(
-            max_iter=int(np.clip(2000 // count, 20, 200)),
-            min_samples_leaf=leaf,
-            l2_regularization=1.0,
-            early_stopping=bool(
-                len(classes) >= max(1000, 20 * count) and np.bincount(classes).min() > 1
-            ),
-            tol=1e-4,
-            random_state=seed,
-        ).fit(features[:, columns], classes)
-        trees = [tree.nodes for level in model._predictors for tree in level]
-        joined, sizes = np.concatenate(trees), np.array([len(tree) for tree in trees])
-        bias = model._baseline_prediction.ravel()
-        nodes = np.stack([joined[field] for field in FIELDS], 1, dtype=float)
-        nodes[:, 0] = columns[joined["feature_idx"]]
-        return cls(nodes, (np.cumsum(sizes) - sizes).reshape(-1, len(bias)), bias)
+    @classmethod
+    def fit(cls, table: Table, classes: int, rounds: float) -> "Trees":
+        booster = _booster(table, classes)
+        for _ in range(int(rounds)):
+            booster.update()
+        return cls._of(booster, table, int(rounds))
 
-    def probabilities(self, features: Floats) -> Floats:
-        """[example, class]."""
-        nodes, columns = self.nodes.tolist(), np.ascontiguousarray(features.T, float)
-        scores = np.tile(self.bias, (len(features), 1))
-        for (_, column), root in np.ndenumerate(self.roots):
-            added, pending = np.empty(len(features)), [(0.0, np.arange(len(features)))]
-            while pending:
-                node, rows = pending.pop()
-                feature, bound, missing_left, left, right, leaf, value = nodes[root + int(node)]
-                if leaf:
-                    added[rows] = value
-                elif len(rows):
-                    seen = columns[int(feature)].take(rows)
-                    to_left = ~(seen > bound) if missing_left else seen <= bound
-                    pending += [(left, rows.compress(to_left)), (right, rows.compress(~to_left))]
-            scores[:, column] += added
-        if len(self.bias) < 2:
-            scores = np.pad(scores, ((0, 0), (1, 0)))
-        probabilities: Floats = softmax(scores, axis=1)
-        return probabilities
+    @classmethod
+    def _of(cls, booster: lightgbm.Booster, table: Table, rounds: int) -> "Trees":
+        return cls(booster.model_to_string(rounds), 0.5 / (len(table.answers) + 1))
+
+    def probabilities(self, inputs: Any) -> Floats:
+        p = np.asarray(self._booster.predict(_matrix(inputs), predict_disable_shape_check=True))
+        p = np.column_stack([1 - p, p]) if p.ndim == 1 else p
+        smoothed: Floats = (1 - self.smoothing) * p + self.smoothing / p.shape[1]
+        return smoothed
+
+    def stored(self) -> NDArray[Any]:
+        return np.frombuffer(json.dumps([self.text, self.smoothing]).encode(), np.uint8).copy()
+
+    @classmethod
+    def restored(cls, stored: NDArray[Any]) -> "Trees":
+        return cls(*json.loads(stored.tobytes()))
+
+    @cached_property
+    def _booster(self) -> lightgbm.Booster:
+        try:
+            return lightgbm.Booster(model_str=self.text)
+        except lightgbm.basic.LightGBMError as error:
+            raise AblError(f"the run's trees are damaged ({error})") from None
+
+
+def _booster(table: Table, classes: int, held_out: Table | None = None) -> lightgbm.Booster:
+    """Small tables get small trees."""
+    count = len(table.answers)
+    parameters = {
+        "objective": "binary" if classes == 2 else "multiclass",
+        "num_class": 1 if classes == 2 else classes,
+        "learning_rate": 0.1,
+        "num_leaves": int(np.clip(count // 60, 4, 31)),
+        "min_data_in_leaf": int(np.clip(count // 200, 2, 20)),
+        "min_data_in_bin": 1,
+        "lambda_l2": 1.0,
+        "feature_pre_filter": False,
+        "force_col_wise": True,
+        "deterministic": True,
+        "num_threads": 1 if count < 10_000 else 0,
+        "verbosity": -1,
+    }
+    taught = lightgbm.Dataset(_matrix(table.inputs), table.answers, params=parameters)
+    booster = lightgbm.Booster(parameters, taught)
+    if held_out is not None and len(held_out.answers):
+        booster.add_valid(
+            taught.create_valid(_matrix(held_out.inputs), held_out.answers, params=parameters),
+            "held",
+        )
+    return booster
+
+
+def _matrix(inputs: Any) -> Any:
+    return csr_matrix(inputs) if issparse(inputs) else inputs

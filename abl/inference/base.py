@@ -1,4 +1,4 @@
-"""What the loss, the audit and predictions need from an engine.
+"""An engine does weighted model counting: it sums over the symbols and the rules' switches.
 
 Shapes: `log_p` is [..., example, perceived symbol, value] in float64, with minus infinity for
 values that a symbol does not have. `weights` is [weighted rule] in float64. `keys` is what
@@ -11,10 +11,11 @@ from functools import partial
 from typing import NamedTuple
 
 import torch
-from scipy.sparse import csr_array
 from torch import Tensor, nn
 
 from abl import logspace
+from abl.inference.firings import NEGLIGIBLE, Firings
+from abl.inference.posterior import Posterior
 from abl.kb.arrays import Bools, Floats, Ints
 
 
@@ -29,30 +30,14 @@ class Sums(NamedTuple):
         return torch.logaddexp(self.derived, self.nothing + logspace.log(share))
 
 
-Guide = Callable[[Tensor], tuple[Tensor, Tensor]]
-"""`Engine.abduction` for one batch, under weights that stand still, from finite log probabilities
-[2, example, symbol, value]. It gives the mass of the first, mixed by the strict share, and how the
-mass of each, mixed by the lenient share, spreads over a symbol's values. Neither is a logarithm,
-and the spread has any scale."""
+Marginals = Callable[[Tensor], tuple[Tensor, Tensor]]
+"""For one batch, under weights that stand still. It takes finite log probabilities
+[(pruned, whole), example, symbol, value]. It gives the mass of the pruned explanations [example],
+mixed by the strict share, and the marginals of both, mixed by the lenient share. Neither is a
+logarithm, and the marginals are not normalised."""
 
-
-class Derivations(NamedTuple):
-    """The labels that the rules derive for some examples."""
-
-    labels: Sequence[str]
-    derived: csr_array
-    """[example, label]: the probability of each, without the share of `nothing`."""
-    nothing: Floats
-    """[example]: the probability that they derive none."""
-
-
-class Effects(NamedTuple):
-    """[example, weighted rule] each: the expected difference that switching a rule on makes."""
-
-    fired: csr_array
-    """It changes what is derived."""
-    held: csr_array
-    """It does so in favour of the example's label."""
+Outcomes = Callable[[Firings], tuple[Floats, list[str]]]
+"""[pattern, value]: the probability of each value of a label's part. And those values."""
 
 
 class Engine(nn.Module, ABC):
@@ -60,53 +45,109 @@ class Engine(nn.Module, ABC):
 
     sizes: Sequence[int]
     """How many values each perceived symbol has."""
+    labels: Sequence[str] | None = None
+    """All that the rules can derive for this table, or the values of its parts, if known."""
+    members: Sequence[str] = ()
+    """If the label is a set, those that the rules are known to derive."""
     approximation: str | None = None
     """If the sums are not exact, a sentence that says why."""
+    soft = False
+    """Whether the weights decide what is allowed."""
+    static = False
+    """Whether `firings` is one block, and the same whatever the weights."""
 
     @abstractmethod
     def encode(self, rows: Ints, labels: Sequence[str | None]) -> Tensor:
         """Integer keys [example, ...] for these rows of the table with these labels."""
 
     @abstractmethod
-    def chunks(self, rows: Ints) -> list[Ints]:
-        """`rows` in groups that are small enough to evaluate at once."""
-
-    @abstractmethod
-    def abduction(self, log_p: Tensor, weights: Tensor, keys: Tensor, slack: float) -> Sums:
-        """The sums over z in A_t of p(z) s(z, y), and of p(z) (none(z) + slack)."""
-
-    def guides(self, weights: Tensor, keys: Tensor, slack: float, shares: Tensor) -> list[Guide]:
-        """One for each step of `keys`, [step, example, ...]. `shares` is [step, (strict, lenient),
-        example]. An engine can beat this by doing all that needs no network for all steps at once,
-        as long as that fits in memory.
-        """
-
-        def guide(keys: Tensor, shares: Tensor, log_p: Tensor) -> tuple[Tensor, Tensor]:
-            with torch.enable_grad():
-                log_p = log_p.detach().requires_grad_()
-                strict, lenient = map(self.abduction(log_p, weights, keys, slack).mixed, shares)
-                (spread,) = torch.autograd.grad(lenient.sum(), log_p)
-            return strict[0].exp(), spread
-
-        return [partial(guide, *step) for step in zip(keys, shares, strict=True)]
-
-    @abstractmethod
-    def likelihood(self, log_p: Tensor, weights: Tensor, keys: Tensor, slack: float) -> Sums:
-        """The same two sums, each term divided by the total over all labels and none."""
+    def sums(
+        self, log_p: Tensor, weights: Tensor, keys: Tensor, slack: float, *, divided: bool
+    ) -> Sums:
+        """The sums over z in A_t of p(z) s(z, y), and of p(z) (none(z) + slack). If `divided`,
+        each term is divided by the total over all labels and none."""
 
     @abstractmethod
     def allowed(self, log_p: Tensor, weights: Tensor, keys: Tensor) -> Tensor:
         """The sum of p(z) over A_t."""
 
     @abstractmethod
-    def derive(self, log_p: Tensor, weights: Tensor, rows: Ints) -> Derivations:
-        """The distribution over labels, given that the trusted rules allow z."""
-
-    @abstractmethod
-    def effects(self, log_p: Tensor, on: Bools, rows: Ints, labels: Sequence[str]) -> Effects:
-        """What each rule does when, of the others, just those in `on` are switched on."""
+    def firings(
+        self, log_p: Tensor, weights: Tensor, rows: Ints, least: float = NEGLIGIBLE
+    ) -> list[Firings]:
+        """Which target clauses fire on these rows, in blocks of consecutive examples. Patterns
+        less likely than `least` are left out."""
 
     @abstractmethod
     def likeliest(self, log_p: Tensor, on: Bools, row: int, label: str | None) -> Ints | None:
-        """For one example, the likeliest values of the perceived symbols that the trusted rules
-        allow and, if a label is given, from which the rules in `on` reach it."""
+        """The most probable explanation of one example: the values of its perceived symbols that
+        the trusted rules allow and, if a label is given, from which the rules in `on` reach it."""
+
+    def explanations(self, on: Bools, row: int, label: str | None) -> Ints | None:
+        """[explanation, perceived symbol]: all that `likeliest` chooses among, or None if this
+        engine does not list them."""
+        return None
+
+    def likeliest_parts(
+        self, log_p: Tensor, weights: Tensor, rows: Ints, outcomes: Outcomes
+    ) -> list[tuple[list[str], float]]:
+        """Labels in parts are too many to list. For each example, this gives the parts of its
+        most probable explanation and their probability, or no parts if nothing is allowed."""
+        raise NotImplementedError
+
+    def normaliser(self, log_p: Tensor, weights: Tensor, slack: float) -> Tensor | float:
+        """log Z, for soft constraints: see `constraints.py`."""
+        return 0.0
+
+    def abduction(self, log_p: Tensor, weights: Tensor, keys: Tensor, slack: float) -> Sums:
+        """The sums of Equation 6."""
+        return self.sums(log_p, weights, keys, slack, divided=False)
+
+    def likelihood(self, log_p: Tensor, weights: Tensor, keys: Tensor, slack: float) -> Sums:
+        """The sums of Equation 4."""
+        sums = self.sums(log_p, weights, keys, slack, divided=True)
+        if not self.soft:
+            return sums
+        total = self.normaliser(log_p, weights, slack)
+        return Sums(sums.derived - total, sums.nothing - total)
+
+    def posterior(
+        self,
+        log_p: Tensor,
+        weights: Tensor,
+        keys: Tensor,
+        slack: float,
+        shares: Tensor,
+        labelled: Tensor | None = None,
+        examples: Sequence[tuple[int, str | None]] = (),
+    ) -> Posterior:
+        """`shares` is each label's part of the mass for which no label is derived. Where an
+        example is not `labelled`, z need only be allowed. Decoding takes their rows and labels."""
+
+        def count(log_p: Tensor, weights: Tensor) -> Tensor:
+            mass = self.abduction(log_p, weights, keys, slack).mixed(shares)
+            return (
+                mass
+                if labelled is None
+                else mass.where(labelled, self.allowed(log_p, weights, keys))
+            )
+
+        def decode(example: int) -> Ints | None:
+            on = weights.detach().cpu().numpy() >= 0.5
+            return self.likeliest(log_p[example].detach(), on, *examples[example])
+
+        return Posterior(log_p, weights, count, decode, self.approximation is None)
+
+    def prepared(
+        self, weights: Tensor, keys: Tensor, slack: float, shares: Tensor
+    ) -> list[Marginals]:
+        """One for each step of `keys`, [step, example, ...]. `shares` is [step, (strict, lenient),
+        example]. An engine can beat this by doing all that needs no network for all steps at once,
+        as long as that fits in memory.
+        """
+
+        def step(keys: Tensor, shares: Tensor, log_p: Tensor) -> tuple[Tensor, Tensor]:
+            strict = self.abduction(log_p[0], weights, keys, slack).mixed(shares[0])
+            return strict.exp(), self.posterior(log_p, weights, keys, slack, shares[1]).marginals
+
+        return [partial(step, *each) for each in zip(keys, shares, strict=True)]

@@ -3,7 +3,7 @@
 import contextlib
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,7 +11,6 @@ from abl.inference.base import Engine
 from abl.inference.circuit import CircuitEngine
 from abl.inference.completions import complete
 from abl.inference.constraints import Constraints
-from abl.inference.grouped import GroupedEngine
 from abl.inference.matrix import MatrixEngine
 from abl.inference.top_k import TopKEngine
 from abl.kb.arrays import Floats, Prior, distinct_rows
@@ -91,10 +90,6 @@ class Engines:
         return MatrixEngine(matrices, self.sizes, table, self.rules.default)
 
     def circuit(self) -> Engine:
-        gaps = np.isnan(self.observed).any(1)
-        if not self.perceived and gaps.any() and not gaps.all():
-            halves = [replace(self, observed=self.observed[own]) for own in (~gaps, gaps)]
-            return GroupedEngine([half.circuit() for half in halves], gaps.astype(int))
         contexts, context = distinct_rows(self.observed)
         circuit = self._compile(contexts, targets=True)
         constraints = None

@@ -19,6 +19,7 @@ from torch import Tensor, nn
 
 from abl import logspace
 from abl.kb.arrays import Ints, ragged
+from abl.tensors import constant
 
 MATMUL_ADVANTAGE, GATHER_COST = 20, 6
 """Against an elementwise product: about how much faster a term of a matrix product is, and how
@@ -28,11 +29,6 @@ LONG_SLICE = 4096
 
 Gradient = Callable[[Tensor], Tensor]
 """Of one batch's sums over slices, by the two halves side by side, [n, example, left + right]."""
-
-
-def constant(array: Any, dtype: torch.dtype = torch.int64) -> Tensor:
-    """A buffer that moves with its module and stays out of its state dict."""
-    return nn.Buffer(torch.as_tensor(np.asarray(array)).to(dtype), persistent=False)
 
 
 class KroneckerFactors(nn.Module):

@@ -1,4 +1,4 @@
-"""Equation 1: from indicator rows and weights to the chance that a label is derived."""
+"""Equation 1, a noisy-OR: s(z, y) = 1 - prod_r (1 - I_y[z, r] w_r)."""
 
 import numpy as np
 import torch
@@ -6,34 +6,47 @@ from scipy.sparse import csr_array, vstack
 from torch import Tensor, nn
 
 from abl import logspace
-from abl.inference.contraction import Incidence, constant
+from abl.inference.contraction import Incidence
 from abl.kb.arrays import Bools
-from abl.kb.matrices import Matrices
+from abl.kb.matrices import Indicators
+from abl.tensors import constant
 
 
 class IndicatorRows(nn.Module):
     """The distinct rows of all the matrices. Explanations with equal rows share the work."""
 
-    def __init__(self, matrices: Matrices) -> None:
+    def __init__(self, indicators: Indicators) -> None:
         super().__init__()
-        count, step = matrices.rules, 1 << 15
-        blocks = range(0, len(matrices.rows), step)
-        bits = vstack([csr_array(matrices.unpacked(slice(b, b + step))) for b in blocks], "csr")
+        self.indicators, count, step = indicators, indicators.rules, 1 << 15
+        blocks = (slice(first, first + step) for first in range(0, len(indicators.rows), step))
+        bits = vstack([csr_array(indicators.unpacked(block)) for block in blocks], "csr")
         self.derives: csr_array = bits[:, :count]
+        """[row, weighted rule]."""
         self.certain: Bools = bits[:, [count]].toarray()[:, 0]
+        """[row]: a trusted clause derives the label."""
         self.indicator = Incidence(self.derives)
         self.in_doubt = constant(~self.certain, torch.float64)
-        self.stops: Bools | None = None
-        if matrices.has_cuts:
-            self.stops = bits[:, matrices.first_cut : matrices.first_cut + count].toarray()
-            self.ends = constant(self.stops | self.derives.toarray(), torch.float64)
+        self.has_cuts = indicators.has_cuts
+        if self.has_cuts:
+            stops = bits[:, indicators.first_cut : indicators.first_cut + count].toarray()
+            self.ends = constant(stops | self.derives.toarray(), torch.float64)
             self.gives = constant(self.derives.toarray(), torch.float64)
+        self.explanations = csr_array(
+            (np.arange(1, len(indicators.world) + 1), (indicators.world, indicators.label)),
+            (len(indicators.any_row), len(indicators.labels)),
+        )
+        """[world, label]: the position of that explanation, counted from 1."""
+
+    def log_all_off(self, weights: Tensor) -> Tensor:
+        """[row]: the log of the chance that all of its weighted rules are switched off."""
+        log_off: Tensor = self.indicator(logspace.log_complement(weights))
+        return log_off
 
     def equation_1(self, weights: Tensor) -> tuple[Tensor, Tensor]:
-        """s = 1 - prod(1 - I w) for each row, and 1 - s to full precision."""
-        if self.stops is not None:
+        """s for each row, and 1 - s to full precision."""
+        if self.has_cuts:
             return self._with_cuts(weights)
-        all_off = self.indicator(logspace.log_complement(weights)).exp() * self.in_doubt
+        all_off = self.log_all_off(weights).exp() * self.in_doubt
         return 1 - all_off, all_off
 
     def _with_cuts(self, weights: Tensor) -> tuple[Tensor, Tensor]:
@@ -43,17 +56,3 @@ class IndicatorRows(nn.Module):
         passed = log_passed.sum(1).exp()
         derived = (first * self.gives).sum(1) + passed * (1 - self.in_doubt)
         return derived, (first * (self.ends - self.gives)).sum(1) + passed * self.in_doubt
-
-    def decisive(self, on: Bools) -> csr_array:
-        """[row, rule]: the rule derives the label, and of the others in `on` none does."""
-        derives = self.derives
-        if self.stops is not None:
-            stops = self.stops & on
-            derives = csr_array(derives.toarray() & (np.cumsum(stops, 1) - stops == 0))
-        others = np.repeat(derives @ (on * 1), np.diff(derives.indptr)) - on[derives.indices]
-        if on.any():  # A rule by itself is judged on all that it derives.
-            others += np.repeat(self.certain, np.diff(derives.indptr))
-        decisive = csr_array(((others == 0) * 1.0, derives.indices, derives.indptr), derives.shape)
-        decisive = decisive.copy()
-        decisive.eliminate_zeros()
-        return decisive

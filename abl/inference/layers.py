@@ -9,9 +9,8 @@ import torch
 from torch import Tensor, nn
 
 from abl import logspace
-from abl.inference.contraction import constant
-from abl.kb.arrays import Floats
 from abl.kb.compilation.compiler import Circuit
+from abl.tensors import constant
 
 SLICE_TERMS = {"cpu": 1 << 18, "other": 1 << 25}
 """Terms evaluated at once, over all examples. On a CPU they then stay in its cache."""
@@ -96,12 +95,6 @@ class Evaluator(nn.Module):
         """For [example, input]: whether any world has mass, and the inputs of the heaviest."""
         found, used = zip(*map(self._trace_best, self._slices(inputs)), strict=True)
         return torch.cat(found), torch.cat(used)
-
-    def by_weight(self, gradient: Tensor, rules: int) -> Floats:
-        """From a gradient [example, input] to [example, rule], by way of the affine inputs."""
-        sloped = gradient[:, : self.blocks[0]] * self.slope
-        summed = sloped.new_zeros(len(sloped), rules + 1).index_add_(1, self.rule, sloped)
-        return summed[:, 1:].cpu().numpy()
 
     @property
     def layers(self) -> list[_Layer]:

@@ -1,4 +1,4 @@
-"""The engine that enumerates: sums over the rows of the indicator matrices."""
+"""The engine that enumerates: weighted model counting over the rows of the indicator matrices."""
 
 import math
 from collections.abc import Sequence
@@ -6,20 +6,20 @@ from functools import partial
 
 import numpy as np
 import torch
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, vstack
 from torch import Tensor
 
 from abl import logspace
-from abl.inference.base import Derivations, Effects, Engine, Guide, Sums
+from abl.inference.base import Engine, Marginals, Sums
 from abl.inference.completions import Completions
-from abl.inference.contraction import Gradient, KroneckerFactors, constant, slices
+from abl.inference.contraction import Gradient, KroneckerFactors, slices
+from abl.inference.firings import NEGLIGIBLE, Firings
 from abl.inference.indicator import IndicatorRows
 from abl.kb.arrays import Bools, Floats, Ints, distinct, distinct_rows, ragged
 from abl.kb.matrices import Matrices
+from abl.tensors import constant
 
 CHUNK_TERMS = 1 << 22
-NEGLIGIBLE = 1e-9
-"""Predictions and evidence leave out the readings of an example that are less likely."""
 
 
 class MatrixEngine(Engine):
@@ -34,16 +34,12 @@ class MatrixEngine(Engine):
     ) -> None:
         super().__init__()
         self.matrices, self.sizes, self.table, self.default = matrices, sizes, table, default
+        self.labels, self.static = matrices.labels, True
         self.label_index = {label: index for index, label in enumerate(matrices.labels)}
-        if table.sampled:
-            self.approximation = (
-                f"{table.sampled:,} rows have too many empty cells to sum over every value, so "
-                "each is summed over a sample."
-            )
+        self.approximation = table.approximation
         self.halves = KroneckerFactors(sizes)
         self.rows = IndicatorRows(matrices)
         self.log_prior = constant(np.append(np.log(table.probability), -np.inf), torch.float64)
-        self.first_completion = table.starts
 
         allowed = np.flatnonzero(matrices.allowed)
         patterns, pattern = _patterns(matrices, allowed)
@@ -65,7 +61,7 @@ class MatrixEngine(Engine):
         """[example, (slice_of, context, completion), completions of the row]."""
         counts = self.table.counts[rows, None]
         steps = np.arange(counts.max(initial=1))
-        completion = self.first_completion[rows, None] + np.minimum(steps, counts - 1)
+        completion = self.table.starts[rows, None] + np.minimum(steps, counts - 1)
         context = self.table.context[completion]
         label = self._indices(labels)[:, None]
         key = np.where(label < 0, -1, context * len(self.label_index) + label)
@@ -74,40 +70,38 @@ class MatrixEngine(Engine):
         completion = np.where(steps < counts, completion, len(self.log_prior) - 1)
         return torch.from_numpy(np.stack([slice_of, context, completion], 1))
 
-    def chunks(self, rows: Ints) -> list[Ints]:
-        cost = max(self.explaining.cost, self.allowing.cost, math.prod(self.sizes) // 16)
-        order = np.ceil(np.log2(self.table.counts[rows]) / 2)
-        groups = [(rows[order == level], cost * 4**level) for level in np.unique(order)]
-        return [
-            chunk
-            for group, terms in groups
-            for chunk in np.array_split(
-                group, min(len(group), math.ceil(len(group) * terms / CHUNK_TERMS))
-            )
-        ]
-
-    def abduction(self, log_p: Tensor, weights: Tensor, keys: Tensor, slack: float) -> Sums:
+    def sums(
+        self, log_p: Tensor, weights: Tensor, keys: Tensor, slack: float, *, divided: bool
+    ) -> Sums:
         s, none = self._per_row(weights, slack)
-        return self._sums(log_p, keys, s.gather(0, self.case_row), none)
+        per_case = s.gather(0, self.case_row)
+        if divided:
+            total = (
+                s.gather(0, self.pattern_rows.flatten()).view_as(self.pattern_rows).sum(0) + none
+            )
+            per_case, none = per_case / total.gather(0, self.case_pattern), none / total
+        return self._sums(log_p, keys, per_case, none)
 
-    def guides(self, weights: Tensor, keys: Tensor, slack: float, shares: Tensor) -> list[Guide]:
+    def prepared(
+        self, weights: Tensor, keys: Tensor, slack: float, shares: Tensor
+    ) -> list[Marginals]:
         terms = keys[:, :, 0].numel() * max(self.explaining.cost, self.allowing.cost)
         if terms > CHUNK_TERMS or self.explaining.skipping or self.allowing.skipping:
-            return super().guides(weights, keys, slack, shares)
+            return super().prepared(weights, keys, slack, shares)
         s, none = self._per_row(weights, slack)
         slice_of, context, completion = keys.unbind(2)
         prior = self.log_prior.take(completion).exp()
         members = self.halves.members.T
 
-        def guide(
+        def step(
             derived: Gradient, nothing: Gradient, strict: Tensor, lenient: Tensor, log_p: Tensor
         ) -> tuple[Tensor, Tensor]:
             halves = self.halves.side_by_side(log_p)
             own, other = derived(halves), nothing(halves)
             # Either half accounts for the whole mass.
             twice = (torch.addcmul(own[0], other[0], strict) * halves[0]).sum(-1)
-            spread = own.addcmul_(other, lenient).mul_(halves) @ members
-            return twice / 2, spread.view_as(log_p)
+            marginals = own.addcmul_(other, lenient).mul_(halves) @ members
+            return twice / 2, marginals.view_as(log_p)
 
         steps = zip(
             self.explaining.gradients(_padded(s.gather(0, self.case_row)), slice_of, prior),
@@ -115,10 +109,7 @@ class MatrixEngine(Engine):
             *shares[..., None].unbind(1),
             strict=True,
         )
-        return [partial(guide, *step) for step in steps]
-
-    def likelihood(self, log_p: Tensor, weights: Tensor, keys: Tensor, slack: float) -> Sums:
-        return self._sums(log_p, keys, *self._conditional(weights, slack))
+        return [partial(step, *each) for each in steps]
 
     def allowed(self, log_p: Tensor, weights: Tensor, keys: Tensor) -> Tensor:
         ones = weights.new_ones(len(self.pattern_any))
@@ -128,12 +119,6 @@ class MatrixEngine(Engine):
         """s(z, y) for each row after a zero, and none(z) for each pattern."""
         s, all_off = self.rows.equation_1(weights)
         return _padded(s), all_off.gather(0, self.pattern_any) + slack
-
-    def _conditional(self, weights: Tensor, slack: float) -> tuple[Tensor, Tensor]:
-        """P(y | z) for each case, and the chance of no label for each pattern."""
-        s, none = self._per_row(weights, slack)
-        total = s.gather(0, self.pattern_rows.flatten()).view_as(self.pattern_rows).sum(0) + none
-        return s.gather(0, self.case_row) / total.gather(0, self.case_pattern), none / total
 
     def _sums(self, log_p: Tensor, keys: Tensor, per_case: Tensor, per_pattern: Tensor) -> Sums:
         left, right = self.halves(log_p)
@@ -145,38 +130,16 @@ class MatrixEngine(Engine):
             return Sums(*logspace.log((sums * self.log_prior[completion].exp()).sum(-1)))
         return Sums(*logspace.log(sums.squeeze(-1)))
 
-    def derive(self, log_p: Tensor, weights: Tensor, rows: Ints) -> Derivations:
-        matrices = self.matrices
-        s, all_off = (part.cpu().numpy() for part in self.rows.equation_1(weights))
-        none = all_off[matrices.any_row]
-        total = none + np.bincount(matrices.world, s[matrices.row], minlength=len(none))
-        conditional = csr_array(
-            (s[matrices.row] / total[matrices.world], (matrices.world, matrices.label)),
-            (len(none), len(matrices.labels)),
+    def firings(
+        self, log_p: Tensor, weights: Tensor, rows: Ints, least: float = NEGLIGIBLE
+    ) -> list[Firings]:
+        cost = max(self.allowing.cost, math.prod(self.sizes) // 16) * self.table.counts.max()
+        size = max(1, CHUNK_TERMS // int(cost))
+        chunks = [slice(first, first + size) for first in range(0, len(rows), size)]
+        chances, log_allowed = zip(
+            *(self._readings(log_p[c], rows[c], least) for c in chunks), strict=True
         )
-        readings = self._readings(log_p, rows)
-        nothing = readings @ (none / total.clip(min=logspace.TINY))
-        return Derivations(matrices.labels, readings @ conditional, nothing)
-
-    def effects(self, log_p: Tensor, on: Bools, rows: Ints, labels: Sequence[str]) -> Effects:
-        matrices, readings = self.matrices, self._readings(log_p, rows)
-        explanations = np.arange(len(matrices.world))
-        by_world = csr_array(
-            (np.ones(len(explanations)), (matrices.world, explanations)),
-            (readings.shape[1], len(explanations)),
-        )
-        reached = (readings @ by_world).tocoo()
-        example, explanation = reached.coords
-        decisive = self.rows.decisive(on)
-
-        def per_rule(chosen: Bools | slice) -> csr_array:
-            at = (example[chosen], matrices.row[explanation[chosen]])
-            return csr_array((reached.data[chosen], at), (len(rows), len(matrices.rows))) @ decisive
-
-        fired = per_rule(slice(None))
-        fired.data = fired.data.clip(max=1)
-        held = per_rule(matrices.label[explanation] == self._indices(labels)[example])
-        return Effects(fired, held)
+        return [Firings.of(vstack(chances, "csr"), np.concatenate(log_allowed), self.rows)]
 
     def likeliest(self, log_p: Tensor, on: Bools, row: int, label: str | None) -> Ints | None:
         fits = self.accepted(on, label)[self.contexts(row)].any(0)
@@ -184,6 +147,10 @@ class MatrixEngine(Engine):
         if not score.any():
             return None
         return np.array(np.unravel_index(score.argmax(), self.sizes), int)
+
+    def explanations(self, on: Bools, row: int, label: str | None) -> Ints:
+        fits = self.accepted(on, label)[self.contexts(row)].any(0)
+        return np.column_stack(np.unravel_index(np.flatnonzero(fits), self.sizes))
 
     def accepted(self, on: Bools, label: str | None) -> Bools:
         """[context, z]: whether the trusted rules allow z and the rules in `on` reach `label`."""
@@ -199,7 +166,7 @@ class MatrixEngine(Engine):
 
     def contexts(self, row: int) -> Ints:
         """One for each way to fill in the row's empty cells."""
-        start = self.first_completion[row]
+        start = self.table.starts[row]
         return self.table.context[start : start + self.table.counts[row]]
 
     def _joint(self, log_p: Tensor) -> Floats:
@@ -207,18 +174,18 @@ class MatrixEngine(Engine):
         joint: Tensor = left[:, :, None] * right[:, None, :]
         return joint.flatten(1).cpu().numpy()
 
-    def _readings(self, log_p: Tensor, rows: Ints) -> csr_array:
-        """[example, world]: P(z | x), given that the trusted rules allow z."""
-        example, step = ragged(self.table.counts[rows])
-        completion = self.first_completion[rows[example]] + step
+    def _readings(self, log_p: Tensor, rows: Ints, least: float) -> tuple[csr_array, Floats]:
+        """[example, world]: P(z | x), given that the trusted rules allow z. And the logarithm of
+        the chance that they do."""
+        example, completion = self.table.of(rows)
         context = self.table.context[completion]
         keys = self.encode(rows, [None] * len(rows)).to(log_p.device)
-        total = self.allowed(log_p, log_p.new_zeros(0), keys).exp().cpu().numpy()[example]
-        share = self.table.probability[completion] / total
+        log_allowed = self.allowed(log_p, log_p.new_zeros(0), keys).cpu().numpy()
+        share = self.table.probability[completion] / np.exp(log_allowed)[example]
         left, right = (half.cpu().numpy()[example] for half in self.halves(log_p))
         # A reading is no likelier than either of its halves, which rules out most at once.
         (owner, first), (_, second) = likely = [
-            np.nonzero(half * share[:, None] > NEGLIGIBLE) for half in (left, right)
+            np.nonzero(half * share[:, None] > least) for half in (left, right)
         ]
         counts = np.bincount(likely[1][0], minlength=len(example))
         pair, place = ragged(counts[owner])
@@ -226,9 +193,9 @@ class MatrixEngine(Engine):
         second = second[(np.cumsum(counts) - counts)[owner] + place]
         world = (context[owner] * left.shape[1] + first) * right.shape[1] + second
         p = left[owner, first] * right[owner, second] * share[owner]
-        kept = (p > NEGLIGIBLE) & self.matrices.allowed.ravel()[world]
+        kept = (p > least) & self.matrices.allowed.ravel()[world]
         at = (example[owner[kept]], world[kept])
-        return csr_array((p[kept], at), (len(rows), self.matrices.allowed.size))
+        return csr_array((p[kept], at), (len(rows), self.matrices.allowed.size)), log_allowed
 
     def _indices(self, labels: Sequence[str | None]) -> Ints:
         return np.array([self.label_index.get(label or "", -1) for label in labels], int)

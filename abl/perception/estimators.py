@@ -1,13 +1,13 @@
 """A scikit-learn classifier in the place of a network.
 
-No pickle is ever written. A run keeps the classifier's name and the images and labels that it
+No pickle is ever written. A run keeps the classifier's name and the items and labels that it
 was last fitted on, and opening the run fits it again.
 """
 
 import ast
-import copy
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -20,79 +20,84 @@ from sklearn.utils import all_estimators
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
 
+from abl.kb.arrays import Floats, Ints
 from abl.kb.errors import AblError
-from abl.networks import BUILT_IN, Architecture
 
 FLOOR = 1e-3
 """Added to each probability, so that the rules can overrule a classifier that is certain."""
 
 
 class Estimator(nn.Module):
-    """Reads an image as one row of pixels from 0 to 1. Until it is fitted, it has no opinion."""
+    """A copy of `template` for each head's `values`. It reads an item as one row of numbers, and
+    has no opinion until it is fitted. `pixels`, from 0 to 1, are stored as bytes."""
 
-    def __init__(self, template: Any, outputs: int) -> None:
+    def __init__(self, template: Any, values: Sequence[Sequence[str]], *, pixels: bool) -> None:
         super().__init__()
-        self.template, self.outputs = template, outputs
-        self.fitted: Any = None
-        self.positions: list[int] = []
-        """Of each of the fitted classifier's classes, among the symbol's values."""
-        self.pixels: Tensor = nn.Buffer(torch.zeros(0, 0, dtype=torch.uint8))
-        self.labels: Tensor = nn.Buffer(torch.zeros(0, dtype=torch.int64))
+        if not all(hasattr(template, name) for name in ("fit", "predict", "get_params")):
+            raise AblError(f"{type(template).__name__} is not a scikit-learn classifier")
+        self.template, self.widths, self.pixels = template, [len(own) for own in values], pixels
+        self.fitted: dict[int, tuple[Any, list[int]]] = {}
+        """By head: a classifier, and the position of each of its classes among the values."""
+        self.rows: Tensor = nn.Buffer(torch.zeros(0, 0))
+        self.labels: Tensor = nn.Buffer(torch.zeros(0, len(values), dtype=torch.int64))
         self.register_load_state_dict_pre_hook(_refit)  # type: ignore[no-untyped-call]
+        with suppress(NotFittedError):  # One that comes fitted makes the first readings.
+            check_is_fitted(template)
+            classes = [str(name) for name in template.classes_]
+            for head, own in enumerate(values):
+                for stranger in sorted(set(classes) - set(own)):
+                    raise AblError(
+                        f"the fitted classifier's class {stranger} is no value of a symbol"
+                    )
+                self.fitted[head] = template, [own.index(name) for name in classes]
 
-    def adopt(self, values: Sequence[str]) -> None:
-        """Start from the classifier as it came, if it came fitted."""
-        try:
-            check_is_fitted(self.template)
-        except NotFittedError:
-            return
-        classes = [str(name) for name in self.template.classes_]
-        if strangers := sorted(set(classes) - set(values)):
-            raise AblError(f"the fitted classifier's class {strangers[0]} is no value of a symbol")
-        self.fitted = copy.deepcopy(self.template)
-        self.positions = [values.index(name) for name in classes]
+    def fit(self, items: Tensor, labels: Tensor) -> None:
+        """`labels` is [item, head], with -1 where there is none."""
+        known = (labels >= 0).any(1)
+        rows = items[known].flatten(1)
+        self.fit_stored((rows * 255).round().byte() if self.pixels else rows, labels[known])
 
-    def fit(self, pixels: Tensor, labels: Tensor) -> None:
-        """`pixels` is [image, pixel] in bytes."""
-        self.pixels, self.labels = pixels, labels
-        fitted = clone(self.template) if len(labels.unique()) > 1 else DummyClassifier()
-        parameters = fitted.get_params().items()
-        unseeded = [key for key, v in parameters if key.endswith("random_state") and v is None]
-        fitted.set_params(**dict.fromkeys(unseeded, 0))
-        try:
-            with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-                self.fitted = fitted.fit(pixels.cpu().numpy() / np.float32(255), labels.tolist())
-        except (ValueError, TypeError) as error:
-            raise AblError(f"{type(fitted).__name__} cannot be fitted: {error}") from error
-        self.positions = list(fitted.classes_)
+    def fit_stored(self, rows: Tensor, labels: Tensor) -> None:
+        self.rows, self.labels = rows, labels
+        numbers = rows.cpu().numpy() / np.float32(255 if self.pixels else 1)
+        for head, own in enumerate(labels.T.cpu().numpy()):
+            if (known := own >= 0).any():
+                fitted = _fitted(self.template, numbers[known], own[known])
+                self.fitted[head] = fitted, list(fitted.classes_)
 
-    def forward(self, images: Tensor) -> Tensor:
-        p = np.full((len(images), self.outputs), FLOOR)
-        if self.fitted is not None:
+    def forward(self, items: Tensor) -> Tensor:
+        heads = [np.full((len(items), width), FLOOR) for width in self.widths]
+        for head, (fitted, positions) in self.fitted.items():
             try:
-                p[:, self.positions] += self._probabilities(images.flatten(1).cpu().numpy())
+                heads[head][:, positions] += _probabilities(fitted, items.flatten(1).cpu().numpy())
             except ValueError as error:
-                raise AblError(f"{type(self.fitted).__name__} cannot predict: {error}") from error
-        return images.new_tensor(np.log(p))
+                raise AblError(f"{type(fitted).__name__} cannot predict: {error}") from error
+        return items.new_tensor(np.log(np.concatenate(heads, 1)))
 
-    def _probabilities(self, rows: Any) -> Any:
-        if hasattr(self.fitted, "predict_proba"):
-            return self.fitted.predict_proba(rows)
-        if hasattr(self.fitted, "decision_function"):
-            scores = self.fitted.decision_function(rows)
-            return softmax(scores if scores.ndim == 2 else np.outer(scores, [-1, 1]), axis=1)
-        return self.fitted.predict(rows)[:, None] == self.fitted.classes_
+
+def _fitted(template: Any, rows: Floats, labels: Ints) -> Any:
+    classifier = clone(template) if len(np.unique(labels)) > 1 else DummyClassifier()
+    parameters = classifier.get_params().items()
+    unseeded = [key for key, value in parameters if key.endswith("random_state") and value is None]
+    classifier.set_params(**dict.fromkeys(unseeded, 0))
+    try:
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            return classifier.fit(rows, labels)
+    except (ValueError, TypeError) as error:
+        raise AblError(f"{type(classifier).__name__} cannot be fitted: {error}") from error
+
+
+def _probabilities(fitted: Any, rows: Floats) -> Any:
+    if hasattr(fitted, "predict_proba"):
+        return fitted.predict_proba(rows)
+    if hasattr(fitted, "decision_function"):
+        scores = fitted.decision_function(rows)
+        return softmax(scores if scores.ndim == 2 else np.outer(scores, [-1, 1]), axis=1)
+    return fitted.predict(rows)[:, None] == fitted.classes_
 
 
 def _refit(module: Estimator, state: dict[str, Tensor], prefix: str, *_: object) -> None:
-    module.fit(state[f"{prefix}pixels"], state[f"{prefix}labels"])
-
-
-def from_estimator(template: Any) -> Architecture:
-    if not all(hasattr(template, name) for name in ("fit", "predict", "get_params")):
-        raise AblError(f"{type(template).__name__} is not a scikit-learn classifier")
-    lenet5 = BUILT_IN["lenet5"]
-    return Architecture(lambda _, n: Estimator(template, n), lenet5.size, stand_in=lenet5)
+    module.fit_stored(state[f"{prefix}rows"], state[f"{prefix}labels"])
 
 
 def named(text: str) -> Any:

@@ -1,9 +1,10 @@
-"""From texts to what a network takes: fixed features, or token numbers for fine-tuning."""
+"""Networks that read a text: linear heads on fixed features, or on a fine-tuned transformer."""
 
 import re
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from abl.kb.errors import AblError
 from abl.networks import blaming, hushing, import_extra
 from abl.perception.feature_cache import FeatureCache
 from abl.progress import Progress, silent
+from abl.tensors import constant
 
 NGRAMS = "ngrams"
 CHINESE, MULTILINGUAL = "google-bert/bert-base-chinese", "google-bert/bert-base-multilingual-cased"
@@ -24,14 +26,16 @@ MOST_TOKENS = 256
 BATCH_SIZE = 32
 
 
-def default_encoder(texts: Sequence[str]) -> str:
+def default_text_model(texts: Sequence[str]) -> str:
     sample = "".join(texts[:1000])
     mostly_han = 2 * len(re.findall(f"[{HAN}]", sample)) > len(sample)
     return f"hf:{CHINESE if mostly_han else MULTILINGUAL}"
 
 
 @dataclass(frozen=True)
-class Encoder:
+class TextFeatures:
+    """From texts to what a network takes: fixed features, or token numbers for fine-tuning."""
+
     name: str
     """`ngrams`, or `hf:` and the name or folder of a model that transformers can load."""
     fine_tune: bool = False
@@ -41,6 +45,11 @@ class Encoder:
             raise AblError(f"'{self.name}' cannot read text; choose {NGRAMS} or hf:NAME")
         if self.name == NGRAMS and self.fine_tune:
             raise AblError(f"{NGRAMS} has nothing to fine-tune; choose hf:NAME")
+
+    @cached_property
+    def width(self) -> int:
+        """The number of features."""
+        return BUCKETS if self.name == NGRAMS else int(self._load("AutoConfig").hidden_size)
 
     def inputs(
         self, texts: Sequence[str], device: torch.device, progress: Progress = silent
@@ -93,6 +102,37 @@ class Pooled(nn.Module):
         real = tokens >= 0
         states: Tensor = self.transformer(tokens.clamp(min=0), attention_mask=real)[0].float()
         return (states * real[..., None]).sum(1) / real.sum(1, keepdim=True).clamp(min=1)
+
+
+class TextNetwork(nn.Module):
+    """Linear heads of these `widths`, on centred features or on an `encoder` that it owns.
+
+    A head of two values is a logistic regression: its first logit is held at zero.
+    """
+
+    def __init__(self, features: int, widths: Sequence[int], encoder: Pooled | None) -> None:
+        super().__init__()
+        free = np.concatenate([np.arange(width) >= (width == 2) for width in widths])
+        self.encoder = encoder
+        self.centre = nn.Buffer(torch.zeros(features))
+        self.scale = nn.Buffer(torch.tensor(features**0.5))
+        self.head = nn.Linear(features, int(free.sum()))
+        self.order = constant(free.cumsum() * free)
+
+    def centre_on(self, variance: Tensor, mean: Tensor) -> None:
+        """The features get a mean of zero and a total variance of one."""
+        self.centre.copy_(mean)
+        self.scale.copy_(variance.sum().sqrt().clamp(min=1e-6))
+
+    def start_at(self, logits: Tensor) -> None:
+        """Set the biases so that a typical text gets these logits, but for a shift of each head."""
+        held = logits * (self.order == 0)
+        self.head.bias.data.copy_((logits - held.roll(1))[self.order > 0])
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        features = self.encoder(inputs) if self.encoder else inputs
+        logits = self.head((features - self.centre) / self.scale)
+        return nn.functional.pad(logits, (1, 0)).index_select(1, self.order)
 
 
 def _ngrams(texts: Sequence[str]) -> NDArray[np.float32]:

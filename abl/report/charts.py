@@ -61,11 +61,12 @@ def chart(
     span: tuple[float, float],
     *,
     unit: str = "",
+    x_unit: str = "",
     legend: dict[str, str] | None = None,
 ) -> Chart:
-    """The vertical axis covers `span`, and the horizontal one counts steps from 0."""
+    """The vertical axis covers `span`, and the horizontal one starts at 0."""
     across, up = ticks(0, max(8, *(line.xs[-1] for line in lines)), 8), ticks(*span, 5)
-    x = Axis(across, [f"{tick:,.0f}" for tick in across], 52, Chart.WIDTH - 20)
+    x = Axis(across, [f"{tick:,.0f}{x_unit}" for tick in across], 52, Chart.WIDTH - 20)
     y = Axis(up, [f"{tick:,.6g}{unit}" for tick in up], Chart.HEIGHT - 24, 10)
     return Chart(title, caption, lines, legend or {}, x, y)
 

@@ -4,7 +4,8 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from abl.model import Model
+from abl.evaluation import SOURCES
+from abl.kb.findings import Finding
 from abl.report.charts import Chart, Line, chart
 
 VERDICTS = {"keep": "kept", "undetermined": "undetermined", "drop": "dropped"}
@@ -13,13 +14,20 @@ MOST_LINES = 80
 MOST_POINTS = 40
 
 
-def learning(model: Model) -> list[Chart]:
-    return [found for found in (_weights(model), _accuracy(model) or _loss(model)) if found]
+History = dict[str, list[dict[str, Any]]]
 
 
-def cost(model: Model) -> list[Chart]:
+def learning(
+    history: History, findings: list[Finding], starting: list[float], result: dict[str, Any]
+) -> list[Chart]:
+    training = _accuracy(history, bool(result["examples"]["validation"]))
+    charts = (_calibration(result["calibration"]), _weights(history, findings, starting), training)
+    return [found for found in charts if found]
+
+
+def cost(history: History) -> list[Chart]:
     """As in the paper's Figures 5 and 7."""
-    points = model.history.get("rules", [])
+    points = history.get("rules", [])
     explanations = (
         "Explanations per example",
         "By training step: how many explanations Equation 5 leaves, on average.",
@@ -39,37 +47,37 @@ def cost(model: Model) -> list[Chart]:
     ]
 
 
-def _weights(model: Model) -> Chart | None:
-    trained = model.history.get("rules")
-    points = _spread(trained or model.history.get("audit", []), MOST_POINTS)
-    if not points or not model.findings:
+def _weights(history: History, findings: list[Finding], starting: list[float]) -> Chart | None:
+    trained = history.get("rules")
+    points = _spread(trained or history.get("audit", []), MOST_POINTS)
+    if not points or not findings:
         return None
-    caption = "By step of the fit."
+    caption = "By sweep of the fit."
     if trained:
-        points = [{"step": 0, "weights": model.rules.starting_weights}, *points]
+        points = [{"step": 0, "weights": starting}, *points]
         caption = "By training step, from the weights in the rule file."
     steps, lines, legend = [point["step"] for point in points], [], {}
     for verdict, word in VERDICTS.items():
-        alike = [(n, rule) for n, rule in enumerate(model.findings) if rule.verdict == verdict]
+        alike = [(n, rule) for n, rule in enumerate(findings) if rule.verdict == verdict]
         for n, rule in _spread(alike, MOST_LINES):
             weights = [point["weights"][n] for point in points]
             lines.append(Line(verdict, f"Line {rule.line}: {rule.clause}", steps, weights))
             legend[verdict] = f"{len(alike):,} {word}"
-    if len(lines) < len(model.findings):
-        caption += f" {len(lines)} of the {len(model.findings):,} rules are drawn."
+    if len(lines) < len(findings):
+        caption += f" {len(lines)} of the {len(findings):,} rules are drawn."
     return chart("Rule weights", caption, lines[::-1], (0, 1), legend=legend)
 
 
-def _accuracy(model: Model) -> Chart | None:
+def _accuracy(history: History, validated: bool) -> Chart | None:
     names = {"baseline": "data alone", "rules": "with the rules"}
-    lines = [_line(s, name, model.history.get(s, []), "accuracy", 100) for s, name in names.items()]
+    lines = [_line(s, name, history.get(s, []), "accuracy", 100) for s, name in names.items()]
     if not (lines := [line for line in lines if line.ys]):
         return None
     caption = "By training step."
-    if "race" in model.history:
+    if "race" in history:
         caption += " The rules go on from the best of a few short starts."
     return chart(
-        "Validation accuracy" if model.facts["examples"]["validation"] else "Training accuracy",
+        "Validation accuracy" if validated else "Training accuracy",
         caption,
         lines,
         (min(95, *(min(line.ys) for line in lines)), 100),
@@ -78,11 +86,22 @@ def _accuracy(model: Model) -> Chart | None:
     )
 
 
-def _loss(model: Model) -> Chart | None:
-    line = _line("rules", "loss", model.history.get("audit", []), "loss")
-    if not line.ys or not model.findings:
+def _calibration(bins: dict[str, list[tuple[float, float, int]]]) -> Chart | None:
+    styles = {"data": "baseline", "rules": "keep", "mixture": "rules"}
+    lines = [
+        Line(style, SOURCES[source], *([100 * each[n] for each in bins[source]] for n in (0, 1)))
+        for source, style in styles.items()
+        if source in bins
+    ]
+    if not lines:
         return None
-    return chart("Loss", "By step of the fit: the mean of Equation 4.", [line], (0, max(line.ys)))
+    caption = (
+        "How often test predictions came true, by the probability that they were given. On the "
+        "diagonal, the probabilities are right."
+    )
+    legend = {line.style: line.name for line in reversed(lines)}
+    lines.insert(0, Line("diagonal", "perfect calibration", [0, 100], [0, 100]))
+    return chart("Calibration", caption, lines, (0, 100), unit="%", x_unit="%", legend=legend)
 
 
 def _line(style: str, name: str, points: list[dict[str, Any]], key: str, scale: int = 1) -> Line:

@@ -4,10 +4,12 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from abl.data.examples import Examples
-from abl.model import Model
+from abl.evaluation import MEASURES, SOURCES, shown
+from abl.kb.findings import Finding
+from abl.kb.rules import Rules
 from abl.report import curves
-from abl.report.samples import samples
+from abl.report.notes import conflicts, method, notes
+from abl.report.samples import Sample
 
 SYMBOLS_SHOWN = 12
 
@@ -22,18 +24,31 @@ _templates.filters["number"] = "{:,.0f}".format
 _templates.filters["percent"] = lambda share, places=0: f"{share:.{places}%}"
 
 
-def page(model: Model, result: dict[str, Any], test: Examples | None) -> bytes:
-    ranked = sorted(model.findings, key=lambda rule: (-round(rule.weight, 2), rule.line))
+def page(
+    rules: Rules,
+    result: dict[str, Any],
+    findings: list[Finding],
+    history: curves.History,
+    samples: list[Sample],
+    perceived: bool,
+) -> bytes:
+    ranked = sorted(findings, key=lambda rule: (-round(rule.weight, 2), rule.line))
     html = _templates.get_template("report.html").render(
-        name=model.rules.path.name,
+        name=rules.path.name,
         result=result,
-        perceived=bool(model.eyes.perceived),
-        constraints=any(c.predicate == "inconsistent/0" for c in model.rules.weighted),
+        perceived=perceived,
+        constraints=any(c.predicate == "inconsistent/0" for c in rules.weighted),
+        sources={key: title for key, title in SOURCES.items() if key in result["scores"]},
+        measures={k: t for k, t in MEASURES.items() if k in result["scores"].get("rules", {})},
+        shown=shown,
+        method=method(result),
+        notes=notes(result),
+        conflicts=conflicts(result),
         verdicts=curves.VERDICTS,
         rules={v: [rule for rule in ranked if rule.verdict == v] for v in curves.VERDICTS},
-        learning=curves.learning(model),
-        cost=curves.cost(model),
-        samples=samples(model, test, result["accuracy"]) if test else [],
+        learning=curves.learning(history, findings, rules.starting_weights, result),
+        cost=curves.cost(history),
+        samples=samples,
         relevant=_relevant,
     )
     return html.encode(errors="replace")

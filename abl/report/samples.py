@@ -3,23 +3,22 @@
 import base64
 import io
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from PIL import Image
 
-from abl.data.examples import Examples, Pixels
+from abl.data.examples import Examples
 from abl.explanation import Explanation
+from abl.kb.rules import Rules
 from abl.kb.values import spelled
-from abl.model import Model
-from abl.perception.widening import widened
 
 SAMPLES, MISTAKES = 8, 4
 SEARCHED_IMAGES = 8000
 """Mistakes are looked for in at most this many."""
 MOST_SYMBOLS, SOME_SYMBOLS = 25, 12
 """An example with more than the first shows as many as the second."""
-THUMBNAIL = 64
+THUMBNAIL, SCENE = 64, 224
 
 
 @dataclass(frozen=True)
@@ -38,6 +37,8 @@ class Sample:
     explanation: Explanation
     tiles: list[Tile]
     text: str | None
+    scenes: list[str]
+    """The pictures that hold several symbols, as PNG in base 64."""
 
     @property
     def wrong(self) -> bool:
@@ -50,25 +51,30 @@ class Sample:
         return side if side > 2 and side * side == count else min(count, 4)
 
 
-def samples(model: Model, test: Examples, accuracy: float | None) -> list[Sample]:
-    """Mistakes come first."""
-    model = widened(model, test, vetted=False)
+def samples(
+    rules: Rules,
+    test: Examples,
+    accuracy: float | None,
+    mistakes: Callable[[Examples], Examples],
+    explain: Callable[[Examples], list[Explanation]],
+) -> list[Sample]:
+    """Mistakes come first. The two functions are a model's."""
     order = np.random.default_rng(0).permutation(len(test))
     wrong = order[:0]
     if accuracy is not None and accuracy < 1:
         enough = math.ceil(3 * MISTAKES / (1 - accuracy))
-        most = max(SAMPLES, SEARCHED_IMAGES // max(1, len(model.eyes.perceived)))
+        most = max(SAMPLES, SEARCHED_IMAGES // max(1, len(test.perceived)))
         searched = test.take(order[: min(enough, most)])
-        wrong = order[np.isin(test.rows[order], model.mistakes(searched).rows)][:MISTAKES]
+        wrong = order[np.isin(test.rows[order], mistakes(searched).rows)][:MISTAKES]
     chosen = test.take(np.concatenate([wrong, order[~np.isin(order, wrong)]])[:SAMPLES])
-    found = [_sample(model, chosen, *pair) for pair in enumerate(model.explain(chosen))]
+    found = [_sample(rules, chosen, *pair) for pair in enumerate(explain(chosen))]
     return sorted(found, key=lambda sample: not sample.wrong)
 
 
-def _sample(model: Model, examples: Examples, index: int, explanation: Explanation) -> Sample:
-    names = [symbol.name for symbol in model.rules.symbols]
+def _sample(rules: Rules, examples: Examples, index: int, explanation: Explanation) -> Sample:
+    names = [symbol.name for symbol in rules.symbols]
     slots = {n: s for n, s in zip(names, examples.slots[index].tolist(), strict=True) if s >= 0}
-    given = spelled(model.rules, examples.values[index])
+    given = spelled(rules, examples.values[index])
     readings = explanation.symbols
     misread = {
         r.symbol: given[r.symbol] for r in readings if given.get(r.symbol, r.value) != r.value
@@ -77,29 +83,36 @@ def _sample(model: Model, examples: Examples, index: int, explanation: Explanati
         telling = {*misread, *(reading.symbol for reading in explanation.correction or [])}
         ranked = sorted(readings, key=lambda r: (r.symbol not in telling, r.symbol not in slots))
         readings = sorted(ranked[:SOME_SYMBOLS], key=readings.index)
-    format = model.eyes.format
-    pixels = examples.images.pixels(format, examples.slots) if examples.images and format else None
+    tile_slots, scenes, texts = {}, set(), set()
+    for name, slot in slots.items():
+        symbol = rules.symbols[position := names.index(name)]
+        if examples.kind(position) == "text":
+            texts.add(slot)
+        elif examples.kind(position) == "image" and symbol.input:
+            scenes.add(slot)
+        elif examples.kind(position) == "image":
+            tile_slots[name] = slot
     tiles = [
         Tile(
             symbol=reading.symbol,
             value=reading.value,
             probability=reading.probability,
             truth=misread.get(reading.symbol),
-            png=_png(pixels[slots[reading.symbol]], bool(format and format.ink))
-            if pixels is not None and reading.symbol in slots
+            png=_png(examples, tile_slots[reading.symbol], THUMBNAIL)
+            if reading.symbol in tile_slots
             else None,
         )
         for reading in readings
     ]
-    text = examples.texts[min(slots.values())] if examples.texts and slots else None
-    return Sample(explanation, tiles, text)
+    text = " ".join(examples.texts[slot] for slot in sorted(texts))
+    text = text or "".join(examples.documents[index : index + 1])
+    pictures = [_png(examples, slot, SCENE) for slot in sorted(scenes)]
+    return Sample(explanation, tiles, text or None, pictures)
 
 
-def _png(pixels: Pixels, ink: bool) -> str:
-    """Grey ink is turned back to dark on light."""
-    grey = len(pixels) == 1
-    plane = pixels[0] if grey else pixels.transpose(1, 2, 0)
-    image, file = Image.fromarray(255 - plane if ink and grey else plane), io.BytesIO()
-    image.thumbnail((THUMBNAIL, THUMBNAIL))
-    image.save(file, "PNG")
+def _png(examples: Examples, slot: int, size: int) -> str:
+    assert examples.images
+    picture = examples.images.picture(slot)
+    picture.thumbnail((size, size))
+    picture.save(file := io.BytesIO(), "PNG")
     return base64.b64encode(file.getvalue()).decode()

@@ -1,1 +1,1 @@
-"""With the network fixed: the final weights, the evidence for each rule, and its verdict."""
+"""The rules as a model of the labels: their weights, their verdicts and their exports."""

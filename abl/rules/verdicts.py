@@ -1,86 +1,157 @@
-"""From a rule's weight and record to keep, drop or undetermined. `docs/method.md` gives why."""
+"""From the fit to a verdict and its reason for each rule. `docs/method.md` has the table."""
 
+import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import betainc, betaincinv
 
-from abl.kb.arrays import Bools, Floats
+from abl.kb.export import Reason
+from abl.kb.rules import Clause, Rules, name_of
+from abl.rules.prior import Belief
+from abl.rules.records import changes, rate_bound, switched
+from abl.rules.weights import WeightFit
 
-THRESHOLD = 0.5
-MIN_SUPPORT = 4.5
-"""A rule that fires on fewer examples than this is undetermined."""
-AMPLE_SUPPORT = 9.5
-"""With this many examples of its own, a rule's weight decides, however near the threshold."""
-CONFIDENCE = 0.9
+SURE = 0.9
+"""The posterior probability that settles whether a rule is useful."""
+BAYES_FACTOR = math.log(3)
+"""But the data itself must favour a kept rule this much, whatever its author's record."""
 
 
-@dataclass(frozen=True)
-class Record:
-    """[rule] each: the expected number of examples on which it fired, and on which it held."""
+class Judgement(NamedTuple):
+    reason: Reason
+    weight: float
+    evidence: float | None
+    implied_by: int | None
+    """The line of the rule that makes it redundant."""
 
-    fired: Floats
-    held: Floats
 
-    @property
-    def failed(self) -> Floats:
-        return (self.fired - self.held).clip(min=0)
+Implies = Callable[[Clause, Clause], bool]
 
-    def bound(self, quantile: float) -> Floats:
-        """A Jeffreys bound on how often the rule holds."""
-        bound: Floats = betaincinv(self.held + 0.5, self.failed + 0.5, quantile)
-        return bound
 
-    def chance_under(self, rate: Floats) -> Floats:
-        chance: Floats = betainc(self.held + 0.5, self.failed + 0.5, rate)
-        return chance
+def judge(fit: WeightFit, implies: Implies) -> list[Judgement]:
+    """Judge a settled fit, and leave it settled without the dropped rules."""
+    rules = fit.likelihood.grounding.rules
+    covered = _refit_without_covered(fit)
+    useful = [rule for rule in fit.order if _is_useful(fit.beliefs.get(rule))]
+    reasons = [
+        _reason(fit.beliefs.get(n), fired, n in covered and _as_good(fit, n, useful))
+        for n, fired in enumerate(fit.fired)
+    ]
 
-    def where(self, chosen: Bools, other: "Record") -> "Record":
-        return Record(
-            np.where(chosen, self.fired, other.fired), np.where(chosen, self.held, other.held)
+    implied_by: dict[int, int] = {}
+    kept = [rules.weighted[rule] for rule in useful]
+    kept = [clause for clause in rules.clauses if clause.weight is None] + kept
+    for rule in sorted(covered, key=fit.order.index):
+        clause = rules.weighted[rule]
+        if general := _implying(rules, kept, clause, implies):
+            reasons[rule], implied_by[rule] = "redundant", general.line
+        elif reasons[rule] == "covered":
+            kept.append(clause)
+    _drop_dead_branches(fit, reasons)
+
+    dropped = [n for n, why in enumerate(reasons) if why in ("wrong", "redundant", "unreachable")]
+    weights = {
+        n: fit.beliefs[n].weight * (reasons[n] == "wrong") for n in dropped if n in fit.beliefs
+    }
+    evidence = {n: round(belief.evidence, 2) for n, belief in fit.beliefs.items()}
+    fit.settle(without=dropped)
+    return [
+        Judgement(
+            reason,
+            weights.get(n, float(fit.estimate.weights[n])),
+            evidence.get(n),
+            implied_by.get(n),
         )
+        for n, reason in enumerate(reasons)
+    ]
 
 
-class Weighing(NamedTuple):
-    weights: Floats
-    determined: Bools
-    covered: Bools
-    """Other rules account for all of its examples."""
+def _is_useful(belief: Belief | None) -> bool:
+    return belief is not None and belief.useful >= SURE and belief.evidence >= BAYES_FACTOR
 
 
-def weigh(
-    weights: Floats, overall: Record, luck: Floats, beside: Callable[[Bools], Record]
-) -> Weighing:
-    """For rules that are alternatives.
+def _reason(belief: Belief | None, fired: float, covered: bool) -> Reason:
+    if belief is None:
+        return "unseen" if fired < 0.5 else "too few"
+    if _is_useful(belief):
+        return "reliable" if belief.flawless and belief.weight >= SURE else "tendency"
+    if covered:  # The data cannot tell it from its cover, so its author's record decides.
+        return "covered" if belief.expected > 1 - SURE else "too few"
+    refuted = belief.substantial < (1 - SURE) / 2 or belief.evidence < math.log(1 - SURE)
+    return "wrong" if refuted and belief.useful < 0.5 else "too few"
 
-    `beside(on)` is each rule's record on its *own* examples, those that no other rule in `on`
-    accounts for. `luck` is how often its label occurs with no rule to derive it.
+
+def _refit_without_covered(fit: WeightFit) -> set[int]:
+    """The rules that fire only where useful ones do, and add nothing to them.
+
+    Two such rules share the credit for the same examples, and each then looks needed. So the
+    worse one is taken out, and scored beside the others refitted without it.
     """
-    believed = (overall.fired >= MIN_SUPPORT) & (weights >= THRESHOLD)
-    first = _judge(weights, overall, beside(believed), luck)
-    firm = first.determined & ~first.covered
-    if not (believed & ~firm).any():
-        return first
-    # Two twins must not both hide behind the other.
-    again = _judge(weights, overall, beside(believed & firm), luck)
-    return Weighing(
-        np.where(first.determined, first.weights, again.weights),
-        first.determined | again.determined,
-        ~firm & again.covered,
-    )
+    likelihood, rules = fit.likelihood, fit.likelihood.grounding.rules
+    first = [_reason(fit.beliefs.get(n), fired, False) for n, fired in enumerate(fit.fired)]
+    useful, standing = np.isin(first, ["reliable", "tendency"]), np.array(first, str) != "wrong"
+    trusted = {clause.predicate for clause in rules.clauses if clause.weight is None}
+    predicates, covered = np.array([clause.predicate for clause in rules.weighted], str), set()
+    for predicate in np.unique(predicates):
+        on = useful & (own := predicates == predicate)
+        likelihood.reset(switched(likelihood, np.where(own, on, standing)))
+        for rule in reversed(fit.order):
+            if not (
+                own[rule] and rule in fit.beliefs and (on.sum() > on[rule] or predicate in trusted)
+            ):
+                continue
+            if changes(likelihood, rule).fired.sum() < 0.5:
+                covered.add(rule)
+                likelihood.move(rule, likelihood.effect(rule), 0)
+                on[rule] = False
+    while covered:
+        fit.settle(without=covered)
+        needed = [rule for rule in fit.order if rule in covered and _is_useful(fit.score(rule))]
+        if not needed:
+            break
+        covered.remove(needed[0])
+    return covered
 
 
-def _judge(weights: Floats, overall: Record, own: Record, luck: Floats) -> Weighing:
-    # The likelihood says nothing of a rule that others cover, so its whole record speaks for it.
-    covered = (own.failed < 0.5) & (own.fired < np.maximum(0.5, 0.05 * overall.fired))
-    record = overall.where(covered, own)
-    earned = (record.bound(1 - CONFIDENCE) - luck) / (1 - luck).clip(min=1e-9)
-    vindicated = covered | ((weights < THRESHOLD) & (earned >= THRESHOLD))
-    weights = np.where(vindicated, np.maximum(weights, earned), weights)
-    doubt = record.chance_under(luck + THRESHOLD * (1 - luck))
-    clear = np.where(weights >= THRESHOLD, 1 - doubt, doubt) >= CONFIDENCE
-    determined = (clear | (record.fired >= AMPLE_SUPPORT)) & (overall.fired >= MIN_SUPPORT)
-    determined &= (weights >= THRESHOLD) | (overall.failed >= 0.5)  # No failure, no conviction.
-    return Weighing(weights, determined, covered & (own.fired < MIN_SUPPORT))
+def _as_good(fit: WeightFit, rule: int, useful: list[int]) -> bool:
+    """Whether a rule may hold as often as the least of the useful ones that fire with it."""
+    fired = fit.records.fired
+    together = np.array(useful, int)[(fired[:, useful].T @ fired[:, [rule]]).toarray()[:, 0] > 0.5]
+    least = (fit.held[together] / fit.fired[together].clip(min=1)).min(initial=SURE)
+    return bool(rate_bound(fit.fired[rule], fit.held[rule], 0.995) >= least)
+
+
+def _implying(rules: Rules, kept: list[Clause], clause: Clause, implies: Implies) -> Clause | None:
+    """Where a clause of the predicate cuts, their order matters, and none stands for another."""
+    if any(other.cuts for other in rules.defining(clause.predicate)):
+        return None
+    siblings = (other for other in kept if other.predicate == clause.predicate)
+    return next((other for other in siblings if implies(other, clause)), None)
+
+
+def _drop_dead_branches(fit: WeightFit, reasons: list[Reason]) -> None:
+    """A rule is wrong if it fired only through helpers that are all dropped. And the helpers that
+    only dropped rules call are unreachable."""
+    likelihood, rules = fit.likelihood, fit.likelihood.grounding.rules
+    numbers = np.array([clause.number for clause in rules.weighted])
+
+    def dropped() -> set[int]:
+        return set(numbers[np.isin(reasons, ["wrong", "redundant"])].tolist())
+
+    gone = dropped()
+    lost = {name_of(name) for name, own in rules.predicates.items() if gone.issuperset(own)}
+    for rule, clause in enumerate(rules.weighted):
+        if reasons[rule] in ("too few", "covered") and lost & rules.reached([clause]):
+            others = [
+                c.predicate != clause.predicate and c.number not in gone for c in rules.weighted
+            ]
+            likelihood.reset(switched(likelihood, np.array(others)))
+            if changes(likelihood, rule).fired.sum() < 0.5 <= fit.fired[rule]:
+                reasons[rule] = "wrong"
+
+    entries = {entry.predicate for entry in rules.entries}
+    reached = rules.reached(rules.entries, dropped())
+    for rule, clause in enumerate(rules.weighted):
+        if clause.predicate not in entries and name_of(clause.predicate) not in reached:
+            reasons[rule] = "unreachable"

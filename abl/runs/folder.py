@@ -3,56 +3,18 @@
 import itertools
 import json
 import os
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from abl.kb.errors import AblError
-from abl.kb.export import Ruling, Verdict, export
 from abl.kb.files import write_atomically
+from abl.kb.findings import Finding, refine
+from abl.kb.parameters import Parameters
 from abl.kb.rules import Rules
 
-FORMAT = 1
+FORMAT = 2
 RESULT, HISTORY, RULES = "result.json", "history.json", "rules.pl"
 MODEL, TENSORS, REPORT = "model.json", "model.safetensors", "report.html"
-
-
-@dataclass(frozen=True)
-class CounterExample:
-    row: int
-    target: str
-    symbols: dict[str, str]
-    """As given, or as the network reads them."""
-    probability: float
-    """That the rule fires here and does not derive the target."""
-
-
-@dataclass(frozen=True)
-class Finding:
-    """The verdict on one weighted rule, and the evidence for it."""
-
-    line: int
-    clause: str
-    weight: float
-    verdict: Verdict
-    support: float
-    """The expected number of examples on which it fires."""
-    held: float
-    """And of those on which it derives their label."""
-    interval: tuple[float, float]
-    """95%, for how often it holds."""
-    counter_examples: list[CounterExample] = field(default_factory=list)
-    sway: float = 0.0
-    """The weight that it has in predictions."""
-
-    @property
-    def ruling(self) -> Ruling:
-        return Ruling(self.weight, self.verdict)
-
-    @classmethod
-    def from_json(cls, entry: dict[str, Any]) -> "Finding":
-        against = [CounterExample(**example) for example in entry["counter_examples"]]
-        return cls(**{**entry, "interval": tuple(entry["interval"]), "counter_examples": against})
 
 
 class Run:
@@ -66,7 +28,8 @@ class Run:
         self.rules = Rules(self.folder / RULES, trust=trust)
         try:
             self.findings = [Finding.from_json(entry) for entry in self.result["rules"]]
-        except (KeyError, TypeError):
+            self.votes = {int(n): int(vote) for n, vote in self.result.get("votes", {}).items()}
+        except (KeyError, TypeError, ValueError):
             raise AblError(f"{self.folder / RESULT} is damaged") from None
         if [f.clause for f in self.findings] != [clause.text for clause in self.rules.weighted]:
             raise AblError(f"{self.rules.path} was edited, and no longer fits this run's weights")
@@ -82,12 +45,16 @@ class Run:
             raise AblError(f"{path} is in format {content['format']}; upgrade Safe-ABL to open it")
         return content
 
+    def export(self, threshold: float | None = None, *, plain: bool = False) -> bytes:
+        parameters = Parameters.from_json(self.result)
+        return refine(self.rules, self.findings, parameters, self.votes, threshold, plain=plain)
+
     def back_up(self, path: Path, replacement: bytes) -> Path | None:
         """Copy a file that an export is about to replace, unless this run can make it again."""
         old = path.read_bytes() if path.is_file() else b""
         if old in (b"", replacement, self.rules.source):
             return None
-        if old in (refine(self.rules, self.findings, plain=plain) for plain in (False, True)):
+        if old in (self.export(plain=plain) for plain in (False, True)):
             return None
         for number in itertools.count(1):
             backup = path.with_name(f"{path.name}.{number}.bak")
@@ -95,13 +62,6 @@ class Run:
                 break
         write_atomically(backup, old)
         return backup
-
-
-def refine(
-    rules: Rules, findings: list[Finding], threshold: float = 0.5, *, plain: bool = False
-) -> bytes:
-    """The rule file without the determined rules whose weight is under `threshold`."""
-    return export(rules, [finding.ruling.at(threshold) for finding in findings], plain=plain)
 
 
 def is_run(folder: Path) -> bool:

@@ -14,9 +14,9 @@ import polars as pl
 
 from abl.data.examples import Examples
 from abl.data.tables import read_table
-from abl.data.texts import NONE
 from abl.kb.errors import DataError
 from abl.kb.files import cache_folder
+from abl.kb.parts import NONE
 from abl.kb.rules import Rules
 from abl.tasks.task import Task
 

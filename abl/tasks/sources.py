@@ -39,6 +39,7 @@ def from_tables(
     rules: Rules, data: Path, test: Path | None, grid: tuple[int, int] | None, seed: int
 ) -> "Task":
     """Without a test table, a fifth of the labelled rows is held out."""
+    from abl.data.examples import FOLDS
     from abl.data.tables import read_table
     from abl.tasks.task import Task
 
@@ -46,4 +47,15 @@ def from_tables(
     if test:
         return Task(examples, read_table(test, rules, grid=grid))
     kept, held = examples.split(TEST_SHARE, seed + 1)
-    return Task(examples.take(kept), examples.take(held))
+    notes = []
+    if (
+        (groups := len(set(examples.groups[examples.labelled].tolist())))
+        < FOLDS
+        < len(examples.labelled) / 2
+    ):
+        notes.append(
+            f"{data}: the column group has only {groups} value{'s' * (groups > 1)}, and a group is "
+            f"never split. So {len(held):,} of {len(examples):,} rows were held out for the test. "
+            "If it is not meant as a grouping, rename it."
+        )
+    return Task(examples.take(kept), examples.take(held), notes)

@@ -18,6 +18,7 @@ class Task:
 
     train: Examples
     test: Examples
+    notes: Sequence[str] = ()
 
 
 def pictured(

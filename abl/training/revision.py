@@ -13,8 +13,7 @@ from torch import Tensor
 
 from abl import logspace
 from abl.inference.base import Engine
-from abl.inference.matrix import MatrixEngine
-from abl.kb.arrays import Bools, Floats, Ints
+from abl.kb.arrays import Floats, Ints
 
 IMPOSSIBLE = 1e6
 """The cost of changing a value that the user gave."""
@@ -22,32 +21,46 @@ BATCH = 512
 
 
 class Reviser:
-    """`targets` are those of all the rows of the engine's table."""
+    """For the rows of the engine's table, which has so many weighted `rules`. Rows with the same
+    `targets` and the same `contexts`, which number their observed values, are alike."""
 
-    def __init__(self, engine: Engine, targets: Sequence[str | None], rules: int) -> None:
+    def __init__(
+        self,
+        engine: Engine,
+        targets: Sequence[str | None],
+        rules: int,
+        contexts: Ints | None = None,
+    ) -> None:
         self.engine, self.targets, self.on = engine, targets, np.ones(rules, bool)
-        self.accepted = cache(self._accepted_worlds)
-        self._explanations = cache(self._listed)
+        numbers = [0] * len(targets) if contexts is None else contexts.tolist()
+        first: dict[tuple[int, str | None], int] = {}
+        cases = enumerate(zip(numbers, targets, strict=True))
+        self._first = [first.setdefault(case, row) for row, case in cases]
+        """For each row, the first that is like it."""
+        self.explanations = cache(lambda row: engine.explanations(self.on, row, targets[row]))
+
+    def __deepcopy__(self, memo: object) -> "Reviser":
+        return self
 
     def candidates(self, log_p: Tensor, rows: Ints, most: int = 1) -> list[Ints]:
         """For each example, [candidate, symbol]: up to `most` accepted readings within one change
         of the fewest needed. The first has the fewest and, among those, is the likeliest. An
         example that no reading explains has none."""
-        cost = _costs(log_p)
-        if not isinstance(self.engine, MatrixEngine):
-            return [self._searched(*pair) for pair in zip(cost, rows.tolist(), strict=True)]
-        alike = defaultdict(list)
+        cost, alike = _costs(log_p), defaultdict(list)
         for place, row in enumerate(rows.tolist()):
-            alike[tuple(self.engine.contexts(row).tolist()), self.targets[row]].append(place)
+            alike[self._first[row]].append(place)
         found: list[Ints] = [np.zeros((0, log_p.shape[1]), int)] * len(rows)
         costs = cost.cpu().numpy()
-        for key, places in alike.items():
-            if not len(worlds := self._explanations(*key)):
-                continue
-            for start in range(0, len(places), BATCH):
-                batch = places[start : start + BATCH]
-                for place, own in zip(batch, _cheapest(costs[batch], worlds, most), strict=True):
-                    found[place] = own
+        for row, places in alike.items():
+            if (worlds := self.explanations(row)) is None:
+                for place in places:
+                    found[place] = self._searched(cost[place], row)
+            elif len(worlds):
+                for batch in np.array_split(places, 1 + len(places) // BATCH):
+                    for place, own in zip(
+                        batch, _cheapest(costs[batch], worlds, most), strict=True
+                    ):
+                        found[place] = own
         return found
 
     def _searched(self, cost: Tensor, row: int) -> Ints:
@@ -55,15 +68,6 @@ class Reviser:
         scores = torch.where(cost < IMPOSSIBLE, -5 * cost, -torch.inf)
         best = self.engine.likeliest(scores.log_softmax(-1), self.on, row, self.targets[row])
         return np.zeros((0, len(cost)), int) if best is None else best[None]
-
-    def _listed(self, contexts: tuple[int, ...], label: str | None) -> Ints:
-        """[explanation, symbol]."""
-        worlds = np.flatnonzero(self.accepted(label)[list(contexts)].any(0))
-        return np.column_stack(np.unravel_index(worlds, self.engine.sizes))
-
-    def _accepted_worlds(self, label: str | None) -> Bools:
-        assert isinstance(self.engine, MatrixEngine)
-        return self.engine.accepted(self.on, label)
 
 
 def _costs(log_p: Tensor) -> Tensor:

@@ -8,16 +8,15 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 from torch import Tensor
 
-from abl.guard.choice import clearly_above
-from abl.kb.arrays import Floats, Ints
-from abl.perception.feed import Feed
-from abl.perception.jitter import Jitter
+from abl.kb.arrays import Floats
 from abl.progress import Progress
 from abl.training.checkpoint import Checkpoints
-from abl.training.team import Team
-from abl.training.trainer import Learner, Plan, Trainer
+from abl.training.distributed import ProcessGroup
+from abl.training.learners import Learner
+from abl.training.trainer import Plan, Trainer
 
 MEASUREMENTS = 20
 """How often a run is measured on validation examples, unless that would slow a short one."""
@@ -36,11 +35,10 @@ class Stage:
     name: str
     title: str
     learner: Learner
-    feed: Feed
-    examples: Ints
+    trainer: Callable[[Plan, bool, bool], Trainer]
+    """From a plan, whether to augment, and whether all the processes take part."""
     plan: Plan
-    jitter: Jitter | None
-    seed: int
+    augment: bool
     measure: Callable[[], Point]
     losses: Callable[[], Floats]
     """Of each validation example."""
@@ -51,27 +49,24 @@ class Stage:
     progress: Progress
 
     def saved(self) -> Saved:
-        return Team.current().once(lambda: self.checkpoints.load(self.name))
+        return ProcessGroup.current().once(lambda: self.checkpoints.load(self.name))
 
     def run(self, saved: Saved) -> bool:
         """Tells whether the learner ended without the augmentation that it was given."""
         self._train(saved)
-        team = Team.current()
-        if not (self.jitter and team.once(self._jitter_harms)):
+        processes = ProcessGroup.current()
+        if not (self.augment and processes.once(self._augmentation_harms)):
             return False
         state, before = copy.deepcopy(self.learner.state_dict()), self.losses().mean()
         title = f"{self.title}, unaugmented"
-        still = replace(self, name=f"{self.name}_unaugmented", title=title, jitter=None)
+        still = replace(self, name=f"{self.name}_unaugmented", title=title, augment=False)
         still._train(still.saved())
-        if not (better := team.once(lambda: bool(self.losses().mean() < before))):
+        if not (better := processes.once(lambda: bool(self.losses().mean() < before))):
             self.learner.load_state_dict(state)
         return better
 
     def _train(self, saved: Saved) -> None:
-        plan, team = self.plan, Team.current()
-        trainer = Trainer(
-            self.learner, self.feed, self.examples, plan, self.jitter, self.seed, team
-        )
+        plan, trainer = self.plan, self.trainer(self.plan, self.augment, True)
         if saved:
             trainer.restore(saved[0])
             self.history.update(saved[1])
@@ -85,7 +80,7 @@ class Stage:
             points.append(
                 {
                     "step": trainer.done,
-                    "epoch": trainer.done * plan.batch_size / len(self.examples),
+                    "epoch": trainer.done * plan.batch_size / len(trainer.examples),
                     "seconds": seconds + (points[-1]["seconds"] if points else 0),
                     "step_seconds": seconds / (trainer.done - before),
                     "loss": loss,
@@ -97,14 +92,14 @@ class Stage:
             note = f"validation accuracy {points[-1]['accuracy']:.1%}"
             self.progress(self.title, trainer.done, plan.steps, note)
 
-    def _jitter_harms(self) -> bool:
+    def _augmentation_harms(self) -> bool:
         if self.history[self.name][-1]["accuracy"] >= UNHARMED:
             return False
         state, losses = copy.deepcopy(self.learner.state_dict()), []
         plan = replace(self.plan, steps=min(TRIAL_STEPS, self.plan.steps))
-        for jitter in (self.jitter, None):
-            Trainer(self.learner, self.feed, self.examples, plan, jitter, self.seed).run(plan.steps)
+        for augment in (True, False):
+            self.trainer(plan, augment, False).run(plan.steps)
             losses.append(self.losses())
             self.learner.load_state_dict(state)
-        moved, still = losses
-        return clearly_above((1 - TRIAL_GAIN) * moved, still)
+        gains = (1 - TRIAL_GAIN) * losses[0] - losses[1]
+        return bool(gains.sum() > 2 * np.linalg.norm(gains))  # By two standard errors.

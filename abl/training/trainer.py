@@ -4,7 +4,6 @@ import math
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import torch
@@ -12,91 +11,78 @@ from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from abl.kb.arrays import Ints
-from abl.perception.feed import Feed, as_floats
-from abl.perception.jitter import Jitter
+from abl.perception.augmentation import RandomAffine
+from abl.perception.loader import Inputs, Loader
 from abl.tensorfile import within
-from abl.training.replay import Replay
-from abl.training.team import SOLO, Team
+from abl.training.cuda_graph import CudaGraphStep
+from abl.training.distributed import ProcessGroup
+from abl.training.learners import Learner
 
-WEIGHT_DECAY = 0.05
 SPARE_BYTES = 31 << 20
 """Once a block this large has been freed, glibc keeps a step's memory for the next one. Fetching
 it from the system again can take a quarter of the step."""
-
-
-class Learner(nn.Module):
-    """A network and its loss."""
-
-    def lessons(self, batches: Tensor) -> Sequence[Any]:
-        """What each step of a round needs besides images. By default, it is the positions of its
-        examples, which `batches` gives as [step, example]."""
-        return batches.unbind()
-
-    def forward(self, images: Tensor, lesson: Any) -> Tensor:
-        """The mean loss."""
-        raise NotImplementedError
-
-    def parameter_groups(self, rate: float) -> list[dict[str, Any]]:
-        return [{"params": list(self.parameters()), "lr": rate, "weight_decay": WEIGHT_DECAY}]
 
 
 @dataclass(frozen=True)
 class Plan:
     steps: int
     batch_size: int
-    learning_rate: float
+    learning_rate: float | None
+    """None stands for the rate that suits each network."""
     decay: float = 0.7
     """The last share of the steps, over which the learning rate falls to nothing."""
     round: int = 16
     """Rule weights settle long before a network does, so they move once in this many steps."""
 
-    def pace(self) -> np.ndarray:
+    def schedule(self) -> np.ndarray:
         """The share of the full learning rate at each step."""
         step = np.arange(self.steps)
         rising = np.minimum(1, (step + 1) / min(50, math.ceil(self.steps / 10)))
-        pace: np.ndarray = rising * np.minimum(1, (1 - step / self.steps) / self.decay)
-        return pace
+        return np.asarray(rising * np.minimum(1, (1 - step / self.steps) / self.decay))
 
 
 class Trainer:
-    """Batches, noise and learning rates depend on the seed and the step alone."""
+    """AdamW on shuffled epochs of `examples`, with one augmentation, or none, for each network.
+
+    Batches, noise and learning rates depend on the seed and the step alone.
+    """
 
     def __init__(
         self,
         learner: Learner,
-        feed: Feed,
+        loader: Loader,
         examples: Ints,
         plan: Plan,
-        jitter: Jitter | None,
         seed: int,
-        team: Team = SOLO,
+        augmentations: Sequence[RandomAffine | None] = (),
+        processes: ProcessGroup | None = None,
     ) -> None:
-        self.learner, self.feed, self.examples, self.plan = learner, feed, examples, plan
-        self.jitter, self.seed = jitter, seed
-        self.done = 0
-        device = feed.device
+        self.learner, self.loader, self.examples, self.plan = learner, loader, examples, plan
+        self.seed, self.done = seed, 0
+        device, processes = loader.device, processes or ProcessGroup()
+        self._augmentations = [(n, own.to(device)) for n, own in enumerate(augmentations) if own]
         torch.empty(SPARE_BYTES, dtype=torch.uint8)
         groups = learner.parameter_groups(plan.learning_rate)
-        rates = np.outer(plan.pace(), [group["lr"] for group in groups])
+        rates = np.outer(plan.schedule(), [group["lr"] for group in groups])
         self._schedule = torch.tensor(rates, dtype=torch.float32, device=device)
         self._now = self._schedule[0].clone()
         for number, group in enumerate(groups):
             group["lr"] = self._now[number]
         cuda = device.type == "cuda"
         self.optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True, capturable=cuda)
-        self._part = team.part(plan.batch_size)
+        self._part = processes.part(plan.batch_size)
         self._batches = torch.zeros(plan.round, plan.batch_size, dtype=torch.int64, device=device)
         self._rates = self._schedule.new_zeros(plan.round, len(groups))
-        self._images = None if feed.resident else self._load(self._batches)
+        self._streamed = None if loader.resident else self._load(self._batches)
         self._total = torch.zeros((), dtype=torch.float64, device=device)
         self._replica: nn.Module = learner
-        if team.size > 1:
+        if processes.size > 1:
             # Every process has the buffers already. Newer torch renames the option.
             with warnings.catch_warnings(action="ignore", category=FutureWarning):
                 self._replica = DistributedDataParallel(
                     learner, broadcast_buffers=False, find_unused_parameters=True
                 )
-        self._replay = Replay(self._round, capture=cuda and team.size == 1)
+        self._step = CudaGraphStep(self._round, capture=cuda and processes.size == 1)
 
     def run(self, steps: int) -> float:
         """Take up to `steps` more steps, and return the mean loss at the ends of their rounds."""
@@ -108,10 +94,11 @@ class Trainer:
             count = len(batches)
             self._batches[:count] = batches
             self._rates[:count] = self._schedule[self.done : self.done + count]
-            if self._images is not None:
-                self._images[:count] = self._load(batches)
+            if self._streamed:
+                for buffer, items in zip(self._streamed, self._load(batches), strict=True):
+                    buffer[:count] = items
             if count == self.plan.round:
-                self._replay()
+                self._step()
             else:
                 self._round(count)
             self.done += count
@@ -145,22 +132,27 @@ class Trainer:
         epochs = range(first, first + (offset + steps * size) // count + 1)
         order = [np.random.default_rng([self.seed, e]).permutation(self.examples) for e in epochs]
         stretch = np.concatenate(order)[offset : offset + steps * size]
-        return torch.from_numpy(stretch.reshape(steps, size)).to(self.feed.device)
+        return torch.from_numpy(stretch.reshape(steps, size)).to(self.loader.device)
 
-    def _load(self, batches: Tensor) -> Tensor:
-        return torch.stack([self.feed.bytes(batch) for batch in batches[:, self._part]])
+    def _load(self, batches: Tensor) -> Inputs:
+        """For each network, [step, example, item, ...]."""
+        steps = [self.loader.batch(batch) for batch in batches[:, self._part]]
+        return [torch.stack(items) for items in zip(*steps, strict=True)]
 
     def _round(self, steps: int | None = None) -> None:
-        batches = self._batches[:steps, self._part]
-        for step, lesson in enumerate(self.learner.lessons(batches)):
-            images = self.feed.bytes(batches[step]) if self._images is None else self._images[step]
-            images = as_floats(images)
-            if self.jitter:  # Drawn for the whole batch, so that the team's size changes nothing.
-                noise = images.new_empty(self.plan.batch_size, images.shape[1], 6).uniform_(-1, 1)
-                images = self.jitter(images, noise[self._part])
+        batches, streamed = self._batches[:steps, self._part], self._streamed
+        for step, batch in enumerate(self.learner.prepare(batches)):
+            inputs = [s[step] for s in streamed] if streamed else self.loader.batch(batches[step])
+            for number, augmentation in self._augmentations:
+                # It is drawn for the whole batch, so that the number of processes changes nothing.
+                noise = inputs[number].new_empty(self.plan.batch_size, inputs[number].shape[1], 6)
+                inputs[number] = augmentation(inputs[number], noise.uniform_(-1, 1)[self._part])
             self._now.copy_(self._rates[step])
             self.optimiser.zero_grad()
-            loss = self._replica(images, lesson)
+            loss = self._replica(inputs, batch)
             loss.backward()
+            for group in (group for group in self.optimiser.param_groups if "l2" in group):
+                weight = group["params"][0]  # The penalty spares the bias.
+                weight.grad.add_(weight.detach(), alpha=2 * group["l2"] / len(self.examples))
             self.optimiser.step()
         self._total += loss.detach()

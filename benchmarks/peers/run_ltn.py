@@ -4,7 +4,7 @@ The axiom: for every example there are symbols that the network reads and that t
 for its label. As for ABL, any one of the doubtful rules may account for the label.
 """
 
-from functools import reduce
+from functools import cache, partial, reduce
 from typing import Any
 
 import ltn
@@ -18,7 +18,6 @@ from abl import Rules
 from abl.bench.cells import BOARDS, SUMS, Result
 from abl.inference.choice import engine_for
 from abl.kb.arrays import Bools
-from abl.training.revision import Reviser
 
 BATCH_IMAGES = 64
 SHARPNESS = (1, 2, 4, 6)
@@ -52,16 +51,16 @@ class Learner:
 
     def __init__(self, rules: Rules, on: Bools, network: nn.Module, optimiser: Optimizer) -> None:
         self.network, self.optimiser = network, optimiser
-        self.reviser = Reviser(engine_for(rules), [], len(on))
-        self.reviser.on = on
+        self.engine = engine_for(rules)
+        self.accepted = cache(partial(self.engine.accepted, on))
 
     def step(self, images: Tensor, targets: list[str], sharpness: int = 2) -> None:
-        accepted = torch.from_numpy(np.concatenate([self.reviser.accepted(t) for t in targets]))
+        accepted = torch.from_numpy(np.concatenate([self.accepted(t) for t in targets]))
         if not (usable := accepted.any(1)).any():
             return
         p = self.network(images[usable].flatten(0, 1)).softmax(-1)
         p = p.unflatten(0, (-1, images.shape[1]))
-        accepted = accepted[usable].view(-1, *self.reviser.engine.sizes).to(p.device)
+        accepted = accepted[usable].view(-1, *self.engine.sizes).to(p.device)
         self.optimiser.zero_grad()
         (1 - satisfaction(p, accepted, sharpness)).backward()
         self.optimiser.step()

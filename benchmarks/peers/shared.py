@@ -17,7 +17,7 @@ from abl.data.examples import Examples
 from abl.data.images import ImageArray
 from abl.kb.arrays import Bools, Ints
 from abl.networks import lenet5
-from abl.perception.jitter import Jitter
+from abl.perception.augmentation import RandomAffine
 from abl.reasoning import Beliefs, ground
 
 FIRST_STEPS = 100
@@ -43,7 +43,7 @@ class Trial:
         self.training, self.validation = self.given.train.split(0.03, self.seed)
         self.network = lenet5(1, int(self.given.readings.max()) + 1)
         self.optimiser = torch.optim.Adam(self.network.parameters(), LEARNING_RATE)
-        self.jitter, self.seen = Jitter(28, ink=True), 0
+        self.augmentation, self.seen = RandomAffine((28, 28), ink=True), 0
         shots, readings = torch.tensor(self.given.shots)[None] / 255, self.given.readings
         first = torch.optim.Adam(self.network.parameters(), 3 * LEARNING_RATE)
         for _ in range(FIRST_STEPS):
@@ -86,7 +86,7 @@ class Trial:
         }
 
     def _moved(self, images: Tensor) -> Tensor:
-        moved: Tensor = self.jitter(images, torch.empty(*images.shape[:2], 6).uniform_(-1, 1))
+        moved: Tensor = self.augmentation(images, torch.empty(*images.shape[:2], 6).uniform_(-1, 1))
         return moved
 
     @torch.no_grad()

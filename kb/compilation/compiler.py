@@ -13,11 +13,10 @@ from abl.kb.cache import Arrays, cached
 from abl.kb.compilation.elimination import Elimination, Factor
 from abl.kb.compilation.factor_graph import ZERO, FactorGraph
 from abl.kb.compilation.nodes import Nodes, Watch, roots
-from abl.kb.compilation.patterns import Cases, tabulate
+from abl.kb.compilation.patterns import tabulate
 from abl.kb.compilation.tape import Layers, Tape
 from abl.kb.errors import RuleError, TooLarge
-from abl.kb.matrices import domain_sizes, nothing_allowed
-from abl.kb.parts import default_part
+from abl.kb.matrices import Indicators, domain_sizes, nothing_allowed
 from abl.kb.rules import Rules
 
 SHALLOW = 12
@@ -40,9 +39,10 @@ class Circuit:
     """[context, automaton]."""
     soft: bool
     """Whether the weights decide what is allowed."""
-    labels: tuple[str, ...]
-    """Or the values of their parts. The default comes first, if there is one."""
-    cases: Cases
+    patterns: Indicators
+    """Over labels or the values of their parts. The default comes first, if there is one."""
+    members: tuple[str, ...]
+    """If the label is a set, the member that each part stands for."""
     layers: Layers
 
     @property
@@ -93,8 +93,8 @@ def compile_circuit(
         heads=arrays["heads"],
         starts=arrays["starts"],
         soft=bool(arrays["soft"]),
-        labels=tuple(json.loads(arrays["labels"].tobytes())),
-        cases=Cases(*(arrays[name] for name in Cases._fields)),
+        patterns=Indicators(**Indicators.stored(arrays)),
+        members=tuple(arrays["members"].tolist()),
         layers=Layers(*(arrays[name] for name in Layers._fields)),
     )
 
@@ -126,12 +126,15 @@ def _compile(
         graph.constrain(root)
         tick.done += 1
     soft = any(affine.slope for affine in graph.affine)
+    members: list[str] = []
+    if targets and rules.parts and rules.parts.kind == "set":
+        members = graph.members(parts[0])
+        parts, tick.total = parts * len(members), tick.total + len(members)
     for part, clauses in enumerate(parts if targets else []):
-        graph.derive(part, clauses)
+        graph.derive(part, clauses, members[part] if members else None)
         tick.done += 1
     graph.finish()
-    labels = {} if (default := default_part(rules)) is None else {default: 0}
-    cases = tabulate(list(graph.patterns), labels)
+    patterns = tabulate(rules, list(graph.patterns))
     layers = _contract(graph, domain_sizes(rules, perceived), tick)
     watch(tick.total, tick.total)
     return {
@@ -140,8 +143,8 @@ def _compile(
         "heads": np.array(graph.heads, int).reshape(-1, 2),
         "starts": np.array(graph.starts, np.int32).reshape(-1, len(contexts)).T,
         "soft": np.array(soft),
-        "labels": np.frombuffer(json.dumps(list(labels)).encode(), np.uint8),
-        **cases._asdict(),
+        "members": np.array(members, str),
+        **patterns.arrays(),
         **layers._asdict(),
     }
 

@@ -20,7 +20,7 @@ from abl.kb.compilation import budget
 from abl.kb.compilation.budget import Allowance
 from abl.kb.compilation.diagrams import Layer, State
 from abl.kb.compilation.nodes import TRUSTED, Nodes, Outcome, Root
-from abl.kb.compilation.patterns import Pattern, pattern
+from abl.kb.compilation.patterns import Pattern, membership, pattern
 from abl.kb.errors import TooLarge
 from abl.kb.rules import Leaf
 
@@ -29,6 +29,7 @@ Value = TypeVar("Value", bound=Hashable)
 
 ONE, ZERO = 0, 1
 """The first two affine inputs."""
+SILENT = Leaf((), False)
 SMALL_JOINT = 2_000
 """With one label, a chain of the target clauses is exact too, so a joint must be small to pay."""
 
@@ -99,9 +100,18 @@ class FactorGraph:
             self.inputs.append(Input(variable, "affine", positions))
         self._define_nodes()
 
-    def derive(self, part: int, roots: Sequence[Root]) -> None:
-        """Add the target clauses for one part of the label."""
-        outcomes = [self.nodes.ground(root.node).outcomes for root in roots]
+    def members(self, roots: Sequence[Root]) -> list[str]:
+        """All the labels that these target clauses derive."""
+        outcomes = [each for root in roots for each in self.nodes.ground(root.node).outcomes]
+        return sorted({label for o in outcomes if not isinstance(o, str) for label in o.labels})
+
+    def derive(self, part: int, roots: Sequence[Root], member: str | None = None) -> None:
+        """Add the target clauses for one part of the label, which may be a set's `member`."""
+        own = {
+            r: [membership(o, member) for o in self.nodes.ground(r.node).outcomes] for r in roots
+        }
+        roots = [root for root in roots if member is None or set(own[root]) != {SILENT}]
+        outcomes = [own[root] for root in roots]
         leaves = [leaf for each in outcomes for leaf in each if not isinstance(leaf, str)]
         several = len({label for leaf in leaves for label in leaf.labels}) > 1
         joint = Allowance(budget.JOINT_ROWS if several else SMALL_JOINT, "")
@@ -110,7 +120,7 @@ class FactorGraph:
         except TooLarge:
             if joint.spent <= joint.limit:
                 raise
-            variable, patterns = self._chain(roots)
+            variable, patterns = self._chain(roots, outcomes)
         else:
             found = [
                 pattern((r.rule, o[~leaf]) for r, o, leaf in zip(roots, outcomes, end, strict=True))
@@ -129,13 +139,12 @@ class FactorGraph:
         for symbol in self._perceived:
             self._number(symbol)
 
-    def _chain(self, roots: Sequence[Root]) -> tuple[int, list[Pattern]]:
+    def _chain(self, roots: Sequence[Root], each: list[list[Outcome]]) -> tuple[int, list[Pattern]]:
         """Gather the labels clause by clause, with the clauses' switches as variables."""
-        states: list[Outcome] = [Leaf((), False)]
+        states: list[Outcome] = [SILENT]
         variable = self._new(1)
         rows = Allowance(budget.CHAIN_ROWS, "the target clauses combine in over {} ways")
-        for root in roots:
-            outcomes = self.nodes.nodes[root.node].outcomes
+        for root, outcomes in zip(roots, each, strict=True):
             switches = [True] if root.rule == TRUSTED else [False, True]
             for allowance in (rows, self._rows):
                 allowance.spend(len(states) * len(outcomes) * len(switches))

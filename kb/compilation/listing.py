@@ -9,12 +9,11 @@ from abl.kb.arrays import Floats, Ints
 from abl.kb.compilation.compiler import Circuit
 from abl.kb.compilation.factor_graph import ONE, ZERO, Affine
 from abl.kb.compilation.nodes import TRUSTED, Outcome, outcome, roots
-from abl.kb.compilation.patterns import Pattern, pattern, tabulate
+from abl.kb.compilation.patterns import Pattern, membership, pattern, tabulate
 from abl.kb.compilation.tape import Layers, Tape
 from abl.kb.errors import RuleError
 from abl.kb.grounding import number_text
 from abl.kb.matrices import domain_sizes
-from abl.kb.parts import default_part
 from abl.kb.rules import Rules
 
 MEMORY_BYTES = 1 << 26
@@ -80,23 +79,32 @@ class Listing:
                 affine += [Affine(1.0, -1.0, rule), Affine(0.0, 1.0, rule)]
             columns += list((len(affine) + self.width * np.arange(len(self.perceived)) + codes).T)
         first_head = len(affine) + self.width * len(self.perceived)
-        for part in range(0 if sampled else len(self.parts)):
-            found = [patterns.setdefault(r.patterns[part], len(patterns)) for r in allowed]
+        members, parts = self._parts([] if sampled else allowed)
+        for part, derived in enumerate([] if sampled else parts):
+            found = [patterns.setdefault(each, len(patterns)) for each in derived]
             own = [heads.setdefault((part, each), len(heads)) for each in found]
             columns.append(first_head + np.array(own, int))
-
-        labels = {} if (default := default_part(self.rules)) is None else {default: 0}
-        cases = tabulate(list(patterns), labels)
         return Circuit(
             affine=np.array(affine, float),
             chosen=np.zeros((0, 2), int),
             heads=np.array(list(heads), int).reshape(-1, 2),
             starts=np.zeros((1, 0), int),
             soft=bool(self.soft),
-            labels=tuple(labels),
-            cases=cases,
+            patterns=tabulate(self.rules, list(patterns)),
+            members=tuple(members),
             layers=_sum_of_products(columns, first_head + len(heads)),
         )
+
+    def _parts(self, results: list[_Result]) -> tuple[list[str], list[list[Pattern]]]:
+        """The members, if the label is a set, and each part's pattern in each world."""
+        if not (self.rules.parts and self.rules.parts.kind == "set"):
+            return [], [[r.patterns[part] for r in results] for part in range(len(self.parts))]
+        worlds = [p for result in results if not isinstance(p := result.patterns[0], str)]
+        members = sorted({label for p in worlds for _, leaf in p for label in leaf.labels})
+        return members, [
+            [pattern((rule, membership(leaf, member)) for rule, leaf in p) for p in worlds]
+            for member in members
+        ]
 
     def _run(self, worlds: Floats) -> list[_Result | None]:
         """None for a world that the trusted constraints rule out."""

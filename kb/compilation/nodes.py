@@ -18,7 +18,7 @@ from abl.kb.compilation import budget
 from abl.kb.compilation.budget import Allowance
 from abl.kb.compilation.diagrams import Diagrams
 from abl.kb.errors import TooLarge
-from abl.kb.grounding import FORK_WIDTH, number_text
+from abl.kb.grounding import forks_at, number_text
 from abl.kb.rules import Leaf, Rules
 
 Watch = Callable[[int, int], None]
@@ -112,7 +112,7 @@ class Nodes:
 
     def ground(self, root: int) -> Node:
         """Ground a root and every node that it needs, with no recursion in Python."""
-        stack = [self._grow(root, is_root=True)]
+        stack = [] if root in self.nodes else [self._grow(root, is_root=True)]
         while stack:
             if (needed := next(stack[-1], None)) is None:
                 stack.pop()
@@ -149,10 +149,9 @@ class Nodes:
                     self._runs.spend(sum(map(len, children)) // 64)
                 spelling = self._spelling.get(~code)
                 texts = [spelling[c] if spelling else str(c) for c in branch.codes]
-                frontier += zip([f"{path},{-code}-{t}" for t in texts], children, strict=True)
-                for first in range(0, len(texts), FORK_WIDTH):
-                    some = ",".join(texts[first : first + FORK_WIDTH])
-                    forks.append(f"fork([{path[1:]}],{-code},[{some}])")
+                paths, own = forks_at(path, ~code, texts)
+                frontier += zip(paths, children, strict=True)
+                forks += own
                 self._runs.spend(len(children) * (len(path) // 256))
             levels.append(level)
         diagram = self._fold(levels)

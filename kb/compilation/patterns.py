@@ -1,36 +1,21 @@
 """What the target clauses do in a world, in the form from which Equation 1 follows.
 
-A *pattern* lists, in order, the clauses that derive something or cut. A *case* lists those that
-matter to one label. The first of them that is switched on decides whether it is derived.
+A *pattern* lists, in order, the clauses that derive something or cut.
 """
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
-from abl.kb.arrays import Bools, Ints
 from abl.kb.compilation import budget
 from abl.kb.compilation.budget import Allowance
 from abl.kb.compilation.nodes import TRUSTED, Outcome
-from abl.kb.rules import Leaf
+from abl.kb.matrices import Indicators, row_width
+from abl.kb.parts import YES, default_part
+from abl.kb.rules import Leaf, Rules
 
 Pattern = tuple[tuple[int, Leaf], ...] | str
 """Pairs of a rule and what it does, or else the message of an error."""
-
-NO_RULE = -2
-"""Pads a case. Like `TRUSTED`, it stands for a fixed weight: 0, as that one does for 1."""
-
-
-class Cases(NamedTuple):
-    rule: Ints
-    gives: Bools
-    cuts: Bools
-    """[case, clause] each. Case 0 is empty."""
-    of_label: Ints
-    """[pattern, label]."""
-    of_any: Ints
-    """[pattern]: the case of deriving any label at all."""
 
 
 def pattern(clauses: Iterable[tuple[int, Outcome]]) -> Pattern:
@@ -46,29 +31,38 @@ def pattern(clauses: Iterable[tuple[int, Outcome]]) -> Pattern:
     return tuple(active)
 
 
-def tabulate(patterns: Sequence[Pattern], labels: dict[str, int]) -> Cases:
-    """Labels not yet in `labels` are added to it."""
+def membership(outcome: Outcome, member: str | None) -> Outcome:
+    """What an outcome says of one member of a set. Without a member, it stays as it is."""
+    if member is None or isinstance(outcome, str):
+        return outcome
+    return Leaf((YES,) * (member in outcome.labels), outcome.cut)
+
+
+def tabulate(rules: Rules, patterns: Sequence[Pattern]) -> Indicators:
+    """The indicator matrices, with a pattern in the place of each world."""
+    count, default = len(rules.weighted), default_part(rules.parts, rules.default)
+    labels = {} if default is None else {default: 0}
     sound = [() if isinstance(each, str) else each for each in patterns]
-    for label in (label for each in sound for _, leaf in each for label in leaf.labels):
-        labels.setdefault(label, len(labels))
+    first_cut, rows = 8 * row_width(count), {0: 0}
+
+    def row(clauses: Sequence[tuple[int, Leaf]], label: str | None) -> int:
+        bits = 0
+        for position, (rule, leaf) in enumerate(clauses, 1):
+            if label in leaf.labels or (label is None and leaf.labels):
+                bits |= 1 << (count if rule == TRUSTED else rule)
+            if leaf.cut and position < len(clauses) and not bits >> count & 1:
+                bits |= 1 << (first_cut + rule)
+        return rows.setdefault(bits, len(rows))
+
+    explanations = [
+        (number, labels.setdefault(label, len(labels)), row(each, label))
+        for number, each in enumerate(sound)
+        for label in dict.fromkeys(label for _, leaf in each for label in leaf.labels)
+    ]
     cells = Allowance(budget.CASES, "the rules derive their labels in over {} ways")
     cells.spend(len(sound) * len(labels))
-    index: dict[tuple[tuple[int, bool, bool], ...], int] = {(): 0}
-
-    def case(clauses: Sequence[tuple[int, Leaf]], label: str | None) -> int:
-        steps = [
-            (rule, gives, leaf.cut)
-            for rule, leaf in clauses
-            if (gives := bool(leaf.labels) if label is None else label in leaf.labels) or leaf.cut
-        ]
-        return index.setdefault(tuple(steps), len(index))
-
-    of_label = np.zeros((len(sound), len(labels)), np.int32)
-    for number, each in enumerate(sound):
-        for label in dict.fromkeys(label for _, leaf in each for label in leaf.labels):
-            of_label[number, labels[label]] = case(each, label)
-    of_any = np.array([case(each, None) for each in sound], np.int64)
-    width = max(1, *map(len, index))
-    cells.spend(len(index) * width)
-    table = np.array([[*steps, *[(NO_RULE, 0, 0)] * (width - len(steps))] for steps in index])
-    return Cases(table[..., 0], table[..., 1] > 0, table[..., 2] > 0, of_label, of_any)
+    any_row = np.array([row(each, None) for each in sound], int)
+    width = row_width(count) * (1 + bool(max(rows) >> first_cut))
+    packed = np.frombuffer(b"".join(bits.to_bytes(width, "little") for bits in rows), np.uint8)
+    world, label, own = np.array(explanations, int).reshape(-1, 3).T.copy()
+    return Indicators(tuple(labels), count, packed.reshape(-1, width), world, label, own, any_row)

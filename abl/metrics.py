@@ -1,0 +1,102 @@
+"""Scores of predictions, as functions of how often each example counts, for the bootstrap."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.special import betaincinv
+
+from abl.kb.arrays import Bools, Floats, Ints
+
+Measure = Callable[[Floats], Floats]
+"""From counts [resample, example] to the score of each resample."""
+LEAST = 1e-6
+"""In a log-loss, no label is taken to be less likely."""
+RESAMPLED = 4_000_000
+"""About how many counts are drawn, in 100 to 1,000 resamples."""
+
+
+class Score(NamedTuple):
+    """With its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+class Bootstrap:
+    """The Bayesian bootstrap. The examples of one group are drawn together."""
+
+    def __init__(self, groups: Ints) -> None:
+        distinct, group = np.unique(groups, return_inverse=True)
+        resamples = int(np.clip(RESAMPLED // len(groups), 100, 1000))
+        draws = np.random.default_rng(0).standard_exponential((resamples, len(distinct)))
+        self.counts, self.groups = np.vstack([np.ones(len(groups)), draws[:, group]]), len(distinct)
+
+    def score(self, measure: Measure, *, proportion: bool = False) -> Score:
+        """No resample shows a mistake that was never made. So the interval of a `proportion` is
+        no narrower than Jeffreys'."""
+        value, *resampled = measure(self.counts).tolist()
+        bounds = [value, *np.quantile(resampled, [0.025, 0.975])]
+        if proportion:
+            right = value * self.groups
+            bounds += list(betaincinv(right + 0.5, self.groups - right + 0.5, [0.025, 0.975]))
+        return Score(value, float(min(bounds)), float(max(bounds)))
+
+    def difference(self, ours: Measure, theirs: Measure) -> Score:
+        """Paired, and two standard errors each way, so that one lucky example proves nothing."""
+        value, *resampled = (ours(self.counts) - theirs(self.counts)).tolist()
+        margin = 2 * float(np.std(resampled))
+        return Score(value, value - margin, value + margin)
+
+
+def log_loss(probabilities: Floats) -> Floats:
+    loss: Floats = 0 - np.log(probabilities.clip(LEAST, 1))
+    return loss
+
+
+def mean(values: Bools | Floats) -> Measure:
+    return lambda counts: counts @ values.astype(float) / counts.sum(1)
+
+
+def auc(scores: Floats, positive: Bools) -> Measure:
+    """The chance that a positive example scores above a negative one. Ties count half."""
+
+    def measure(counts: Floats) -> Floats:
+        hits, misses = _by_score(counts, scores, positive)
+        area: Floats = (misses * (hits.cumsum(1) - hits / 2)).sum(1) / (hits.sum(1) * misses.sum(1))
+        return area
+
+    return measure
+
+
+def average_precision(scores: Floats, positive: Bools) -> Measure:
+    def measure(counts: Floats) -> Floats:
+        hits, misses = _by_score(counts, scores, positive)
+        area: Floats = (hits * hits.cumsum(1) / (hits + misses).cumsum(1)).sum(1) / hits.sum(1)
+        return area
+
+    return measure
+
+
+def micro_f1(chosen: Bools, truth: Bools) -> Measure:
+    """Both are [example, member]."""
+    hits, both = (chosen & truth).sum(1), chosen.sum(1) + truth.sum(1)
+    return lambda counts: 2 * (counts @ hits) / np.maximum(counts @ both, 1e-9)
+
+
+def macro_f1(chosen: Bools, truth: Bools) -> Measure:
+    """It leaves out the members that no example has."""
+    chosen, truth = chosen[:, truth.any(0)] * 1.0, truth[:, truth.any(0)] * 1.0
+    members = max(1, truth.shape[1])
+    return lambda counts: (
+        (2 * counts @ (chosen * truth) / (counts @ (chosen + truth))).sum(1) / members
+    )
+
+
+def _by_score(counts: Floats, scores: Floats, positive: Bools) -> tuple[Floats, Floats]:
+    """[resample, distinct score from the highest]: the positive examples, and the negative."""
+    _, rank = np.unique(-scores.round(12), return_inverse=True)
+    at = (np.arange(len(rank)), rank)
+    return counts @ csr_array((positive * 1.0, at)), counts @ csr_array((~positive * 1.0, at))

@@ -1,0 +1,138 @@
+"""The network of the data alone: the same backbones, joined by two layers instead of by rules."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from abl.data.examples import Examples
+from abl.data.features import features
+from abl.kb.arrays import Floats, Ints
+from abl.kb.rules import Rules
+from abl.networks import Architecture
+from abl.perception.encoder import Encoder, trusted_specs
+from abl.perception.loader import Inputs, Loader
+from abl.perception.specs import InputSpec, ParameterGroup, parameter_group
+from abl.settings import Settings
+from abl.tensors import choose_device, constant
+
+FEATURES = 32
+"""What a backbone says of each symbol."""
+WIDTH = 256
+
+
+class DataOnlyNetwork(nn.Module):
+    """From an example's items and observed symbols straight to `outputs` logits.
+
+    These are for a softmax over labels or, with `members`, for a sigmoid for each member of a set.
+    If the number of table `columns` is None, the one backbone gives the logits itself.
+    """
+
+    def __init__(
+        self,
+        rules: Rules,
+        specs: Sequence[InputSpec],
+        loader: Loader | None,
+        outputs: int,
+        members: bool,
+        columns: int | None,
+    ) -> None:
+        super().__init__()
+        self.outputs, self.members, self.columns = outputs, members, columns
+        if columns is None:
+            specs = [replace(specs[0], symbols=specs[0].symbols[:1])]
+        self.encoder = Encoder(rules, specs, loader, features=FEATURES if columns else outputs)
+        if columns:
+            self.centre = nn.Buffer(torch.zeros(columns))
+            self.scale = nn.Buffer(torch.ones(columns))
+            self.head = nn.Sequential(
+                nn.Linear(len(self.encoder.perceived) * FEATURES + columns, WIDTH),
+                nn.ReLU(),
+                nn.Linear(WIDTH, WIDTH),
+                nn.ReLU(),
+                nn.Linear(WIDTH, outputs),
+            )
+
+    @classmethod
+    def untrained(
+        cls,
+        rules: Rules,
+        specs: Sequence[InputSpec],
+        loader: Loader,
+        training: Examples,
+        outputs: int,
+        members: bool,
+    ) -> "DataOnlyNetwork":
+        """Where one text is all the data, this is a linear model of the text's features."""
+        symbols = enumerate(rules.symbols)
+        if all(index in specs[0].symbols or symbol.is_phrase for index, symbol in symbols) and (
+            specs[0].kind == "text" and specs[0].joint
+        ):
+            return cls(rules, specs, loader, outputs, members, None)
+        perceived = [index for spec in specs for index in spec.symbols]
+        known = np.ma.masked_invalid(features(rules, training, perceived))
+        network = cls(rules, specs, loader, outputs, members, known.shape[1])
+        network.centre.copy_(torch.tensor(known.mean(0).filled(0)))
+        network.scale.copy_(torch.tensor(known.std(0).filled(1)).clamp(min=0.5))
+        return network
+
+    @classmethod
+    def restored(
+        cls,
+        rules: Rules,
+        description: Mapping[str, Any],
+        tensors: Mapping[str, Tensor],
+        settings: Settings,
+        device: str | torch.device,
+        trust: bool,
+    ) -> "DataOnlyNetwork":
+        """From `describe()` and `state_dict()`. Without `trust`, no code is imported by name."""
+        shape = [description[name] for name in ("outputs", "members", "columns")]
+        network = cls(rules, trusted_specs(description, trust), None, *shape)
+        network.load_state_dict(tensors)
+        return network.to(choose_device(str(device)))
+
+    def describe(self) -> dict[str, Any]:
+        shape = {"outputs": self.outputs, "members": self.members, "columns": self.columns}
+        return {**self.encoder.describe(), **shape}
+
+    def attend(self, examples: Examples) -> None:
+        """Take the examples that positions refer to from now on."""
+        if self.columns:
+            encoder = self.encoder
+            table = torch.tensor(features(encoder.rules, examples, encoder.perceived))
+            scaled = (table - self.centre.cpu()) / self.scale.cpu()
+            self.table = constant(scaled.nan_to_num(), torch.float32)
+            self.seen = constant(examples.slots[:, encoder.perceived] >= 0, torch.float32)
+            self.to(encoder.device)
+
+    def forward(self, inputs: Inputs, examples: Tensor) -> Tensor:
+        """Logits [example, output]."""
+        read: Tensor = self.encoder(inputs)
+        if not self.columns:
+            return read[:, 0]
+        # Centring each symbol's features keeps early steps from silencing all of them at once.
+        read = nn.functional.layer_norm(read, [FEATURES]) * self.seen[examples, :, None]
+        logits: Tensor = self.head(torch.cat([read.flatten(1), self.table[examples]], 1))
+        return logits
+
+    def probabilities(self, examples: Examples) -> Floats:
+        """[example, output]."""
+        self.attend(examples)
+        return self.probabilities_from(self.encoder.loader(examples), np.arange(len(examples)))
+
+    @torch.no_grad()
+    def probabilities_from(self, loader: Loader, chosen: Ints) -> Floats:
+        """`probabilities`, for some of the examples that it attends to."""
+        self.eval()
+        logits = torch.cat([self(*batch) for batch in loader.in_order(chosen)]).double()
+        return (logits.sigmoid() if self.members else logits.softmax(-1)).cpu().numpy()
+
+    def parameter_groups(self, rate: float | None) -> list[ParameterGroup]:
+        groups = self.encoder.parameter_groups(rate)
+        if self.columns:
+            groups.append(parameter_group(self.head, rate or Architecture.learning_rate))
+        return groups

@@ -1,0 +1,178 @@
+"""A rule file grounded for some examples, with each empty cell filled in every way."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+import torch
+from scipy.sparse import csr_array
+from torch import Tensor
+
+from abl.data.examples import Examples
+from abl.inference.base import Engine
+from abl.inference.choice import engine_for
+from abl.inference.completions import Completions, complete
+from abl.inference.firings import NEGLIGIBLE, Derivations, Firings, derive
+from abl.kb.arrays import Bools, Floats, Ints, Prior, distinct
+from abl.kb.errors import DataError
+from abl.kb.matrices import WORLD_LIMIT, domain_sizes, is_flat
+from abl.kb.parameters import Combine
+from abl.kb.rules import Rules
+from abl.progress import Progress, silent
+
+TRIED_COMPLETIONS = 64
+LEAST_SURENESS = 0.25
+"""From 0, where every value is as likely as any other, to 1."""
+COMPILED_COMPLETIONS = 50_000
+"""A circuit pays for every distinct row at every evaluation, so it gets fewer than matrices do."""
+
+
+def observed_values(rules: Rules, examples: Examples, perceived: Sequence[int]) -> Floats:
+    """[example, symbol that is not perceived]."""
+    if not len(examples):
+        raise DataError("there are no examples")
+    if examples.values.shape[1:] != (len(rules.symbols),):
+        raise DataError(f"these examples were not made for the symbols of {rules.path}")
+    for index in set(examples.perceived) - set(perceived):
+        raise DataError(
+            f"{rules.symbols[index].name} had no images in training, so no network can read one. "
+            "Give its values, or use a run that learned to read it"
+        )
+    return np.delete(examples.values, list(perceived), axis=1)
+
+
+@dataclass(frozen=True)
+class Grounding:
+    rules: Rules
+    examples: Examples
+    perceived: Sequence[int]
+    log_p: Tensor
+    """[example, perceived symbol, value]."""
+    gaps: list[Prior]
+    """For each observed symbol, what its empty cells stand for."""
+    completions: Completions
+    engine: Engine
+    """Its rows are the contexts of the completions."""
+    _supports: dict[int, Ints] = field(default_factory=dict, init=False)
+
+    @classmethod
+    def of(
+        cls,
+        rules: Rules,
+        examples: Examples,
+        perceived: Sequence[int],
+        log_p: Tensor | None,
+        gaps: list[Prior],
+        frequencies: list[Prior] | None = None,
+        progress: Progress = silent,
+    ) -> "Grounding":
+        """`log_p` is None if all symbols are observed. `frequencies` says what each of those is
+        overall, which matters only to soft constraints."""
+        log_p = torch.zeros(len(examples), 0, 0).double() if log_p is None else log_p
+        budget = WORLD_LIMIT // 4 // math.prod(domain_sizes(rules, perceived))
+        budget = budget if is_flat(rules) else COMPILED_COMPLETIONS
+        table = complete(observed_values(rules, examples, perceived), gaps, budget)
+        engine = engine_for(
+            rules, perceived, table.contexts, frequencies or gaps, progress=progress
+        )
+        return cls(rules, examples, perceived, log_p, gaps, table, engine.to(log_p.device))
+
+    @classmethod
+    def around(cls, rules: Rules, engine: Engine, log_p: Tensor, rows: Ints) -> "Grounding":
+        """Some rows of an engine that sums over their empty cells by itself."""
+        count, nothing = len(rows), np.zeros((len(rows), 0))
+        table = Completions(
+            nothing, np.ones(count, int), rows, np.ones(count), csr_array(nothing), 0
+        )
+        examples = Examples(nothing, nothing.astype(int), [None] * count)
+        return cls(rules, examples, range(len(engine.sizes)), log_p, [], table, engine)
+
+    @property
+    def approximation(self) -> str | None:
+        return self.engine.approximation or self.completions.approximation
+
+    def reading(self, log_p: Tensor) -> "Grounding":
+        """The same examples, read otherwise."""
+        return replace(self, log_p=log_p)
+
+    def most_probable(self, example: int, on: Bools, label: str | None) -> Ints | None:
+        """`Engine.likeliest`, for the likeliest way to fill in the empty cells that leaves one."""
+        _, own = self.completions.of(np.array([example]))
+        order = own[np.argsort(-self.completions.probability[own], stable=True)[:TRIED_COMPLETIONS]]
+        rows = self.completions.context[order].tolist()
+        found = (self.engine.likeliest(self.log_p[example], on, row, label) for row in rows)
+        return next((values for values in found if values is not None), None)
+
+    def chunks(self, examples: Ints) -> list[Ints]:
+        """Few enough at a time to list their readings, however unsure the network is."""
+        return np.array_split(examples, len(examples) // (500 if self.perceived else 200_000) + 1)
+
+    def firings(
+        self, weights: Floats, completions: Ints, members: Sequence[str], least: float = NEGLIGIBLE
+    ) -> list[Firings]:
+        """With one example for each of these completions. A set gets these `members`."""
+        if self.engine.static and not self.perceived:
+            return [self._static.take(self.completions.context[completions]).over(members)]
+        blocks = self.engine.firings(*self.arguments(weights, completions), least)
+        return [block.over(members) for block in blocks]
+
+    def derive(
+        self,
+        weights: Floats,
+        combine: Combine,
+        completions: Ints,
+        labels: dict[str, int],
+        members: Sequence[str],
+    ) -> Derivations:
+        """What the rules derive for each of these completions. Equal rows are evaluated once."""
+        if self.perceived or self.engine.static:
+            return derive(self.firings(weights, completions, members), weights, combine, labels)
+        contexts, position = distinct(self.completions.context[completions])
+        some = np.empty(len(contexts), int)
+        some[position] = completions
+        return derive(self.firings(weights, some, members), weights, combine, labels).take(position)
+
+    def support(self, rule: int, members: Sequence[str]) -> Ints:
+        """The examples on which a rule makes a difference under some setting of the others."""
+        if rule not in self._supports:
+            labels: dict[str, int] = {}
+            weights, every = np.full(len(self.rules.weighted), 0.5), np.arange(len(self.owner))
+            weights[rule] = 0
+            before = self.derive(weights, "alternatives", every, labels, members)
+            weights[rule] = 1
+            after = self.derive(weights, "alternatives", every, labels, members)
+            before.derived.resize(after.derived.shape)
+            change = abs(after.derived - before.derived).sum(1).reshape(len(every), -1).sum(1)
+            change += abs(after.log_allowed - before.log_allowed)
+            self._supports[rule] = np.unique(self.owner[change > 1e-10])
+        return self._supports[rule]
+
+    def arguments(self, weights: Floats, completions: Ints) -> tuple[Tensor, Tensor, Ints]:
+        """The readings, the weights and the rows, as the engine takes them."""
+        log_p = self.log_p[self.owner[completions]]
+        return log_p, log_p.new_tensor(weights), self.completions.context[completions]
+
+    @cached_property
+    def legible(self) -> bool:
+        """Whether the network reads clearly better than a guess. If not, it is no witness for or
+        against a rule."""
+        if not self.perceived:
+            return True
+        chance = 1 / (self.log_p > -torch.inf).sum(-1).clamp(min=2)
+        return bool(((self.log_p.amax(-1).exp() - chance) / (1 - chance)).mean() >= LEAST_SURENESS)
+
+    @cached_property
+    def owner(self) -> Ints:
+        """[completion]: its example."""
+        return np.repeat(np.arange(len(self.examples)), self.completions.counts)
+
+    @cached_property
+    def _static(self) -> Firings:
+        """For each distinct row of a table."""
+        rows, weights = (
+            np.arange(len(self.completions.contexts)),
+            self.log_p.new_zeros(len(self.rules.weighted)),
+        )
+        return self.engine.firings(self.log_p.new_zeros(len(rows), 0, 0), weights, rows)[0]

@@ -1,0 +1,163 @@
+"""Objectives: from a batch's readings and labels to a training signal.
+
+`safe` and `paper` sum over all explanations (Yang et al., AAAI 2024). The others are classic
+abductive learning (Zhou, 2019): they revise each reading to one explanation, and train on that.
+`log_p` is [example, perceived symbol, value], in float64.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from abl import logspace
+from abl.inference.base import Marginals
+from abl.loss import AbductionLoss, Targets
+from abl.training import similarity
+from abl.training.revision import Reviser
+
+UNKNOWN = -1
+SMOOTHING, TEMPERATURE = 0.2, 2
+"""Revised labels are often wrong, so they are smoothed. A network that fits them at this
+temperature is still about as sure as it is right."""
+
+Features = Callable[[], Tensor]
+"""Gives [example, symbol, feature]: how the batch's items look to the encoder."""
+
+
+class Batch(NamedTuple):
+    examples: Tensor
+    marginals: Marginals | None = None
+    weighing: bool = True
+    """Whether the rules' weights move in this step."""
+
+
+class Objective(nn.Module):
+    """`targets` are those of all the examples."""
+
+    def __init__(self, loss: AbductionLoss, targets: Targets) -> None:
+        super().__init__()
+        self.loss, self.targets = loss, targets
+
+    @property
+    def weights(self) -> Tensor:
+        """How far each doubtful rule is believed."""
+        return self.loss.weights.detach()
+
+    def prepare(self, batches: Tensor) -> Sequence[Batch]:
+        """The work of a round, [step, example], that needs no network. Weights move at its end."""
+        self.loss.equation_3()
+        return [Batch(own, None, step == len(batches)) for step, own in enumerate(batches, 1)]
+
+    def forward(self, log_p: Tensor, batch: Batch, features: Features) -> Tensor:
+        """The mean loss."""
+        raise NotImplementedError
+
+
+class Paper(Objective):
+    """Equation 6 trains both the network and the weights, in every step."""
+
+    def forward(self, log_p: Tensor, batch: Batch, features: Features) -> Tensor:
+        return self.loss.per_example(log_p, self.targets.take(batch.examples)).mean()
+
+
+class Safe(Objective):
+    """Cross-entropy against the marginals of Equation 6 trains the network, and Equation 4 the
+    weights. The gradients are those of the mean of `AbductionLoss.per_example`."""
+
+    def prepare(self, batches: Tensor) -> Sequence[Batch]:
+        prepared = self.loss.prepared(self.targets.take(batches.flatten()), len(batches))
+        steps = zip(batches, prepared, strict=True)
+        return [Batch(examples, own, own is prepared[-1]) for examples, own in steps]
+
+    def forward(self, log_p: Tensor, batch: Batch, features: Features) -> Tensor:
+        loss, (examples, marginals, weighing) = self.loss, batch
+        assert marginals
+        log_p = logspace.finite(log_p)
+        weighted = loss.abduced(log_p, marginals) * log_p
+        if not weighing and self.targets.labelled is None:
+            return weighted.sum() * (-1 / len(examples))
+        each, targets = -weighted.sum((1, 2)), self.targets.take(examples)
+        if weighing:
+            each = each + loss.equation_4(log_p.detach(), loss.weights, targets)
+        if targets.labelled is not None:
+            each = torch.where(targets.labelled, each, loss.unlabelled(log_p, targets))
+        return each.mean()
+
+
+class Revising(Objective):
+    """Smoothed cross-entropy against one revised reading of each example."""
+
+    def revise(self, log_p: Tensor, examples: Tensor, features: Features) -> Tensor:
+        """Values [example, symbol], and UNKNOWN throughout for an example with no revision."""
+        raise NotImplementedError
+
+    def weighing(self, log_p: Tensor, examples: Tensor) -> Tensor | None:
+        """The loss that trains the rules' weights, if they are trained."""
+        return None
+
+    def forward(self, log_p: Tensor, batch: Batch, features: Features) -> Tensor:
+        values = self.revise(log_p.detach(), batch.examples, features)
+        possible = log_p.isfinite()
+        tempered = (log_p / TEMPERATURE).log_softmax(-1).masked_fill(~possible, 0)
+        own = tempered.gather(-1, values.clamp(min=0)[..., None])[..., 0]
+        smoothed = own.lerp(tempered.sum(-1) / possible.sum(-1), SMOOTHING)
+        loss: Tensor = -(smoothed * (values != UNKNOWN)).sum(1).mean()
+        weighing = self.weighing(log_p.detach(), batch.examples) if batch.weighing else None
+        return loss if weighing is None else loss + weighing
+
+
+class FewestChanges(Revising):
+    """ABL: the likeliest of the explanations that change the fewest symbols. Every rule is
+    believed."""
+
+    def __init__(self, loss: AbductionLoss, targets: Targets, reviser: Reviser) -> None:
+        super().__init__(loss, targets)
+        self.reviser = reviser
+
+    @property
+    def weights(self) -> Tensor:
+        return torch.ones_like(self.loss.weights)
+
+    def revise(self, log_p: Tensor, examples: Tensor, features: Features) -> Tensor:
+        candidates = self.reviser.candidates(log_p, examples.cpu().numpy())
+        values = np.full(log_p.shape[:2], UNKNOWN)
+        values[[len(own) > 0 for own in candidates]] = np.concatenate(candidates)
+        return torch.from_numpy(values).to(log_p.device)
+
+
+class MostSimilar(FewestChanges):
+    """ABLSim: of the explanations with nearly the fewest changes, those under which items with
+    the same value look most alike."""
+
+    def revise(self, log_p: Tensor, examples: Tensor, features: Features) -> Tensor:
+        candidates = self.reviser.candidates(log_p, examples.cpu().numpy(), similarity.CANDIDATES)
+        values = np.full(log_p.shape[:2], UNKNOWN)
+        if len(usable := np.flatnonzero([len(own) for own in candidates])):
+            looks = features().cpu()
+            for group in np.array_split(usable, max(1, len(usable) // similarity.GROUP)):
+                own = [candidates[example] for example in group]
+                values[group] = similarity.most_similar(own, log_p[group].cpu(), looks[group])
+        return torch.from_numpy(values).to(log_p.device)
+
+
+class StochasticEM(Revising):
+    """A draw from each symbol's posterior, under weights that Equation 4 trains."""
+
+    def revise(self, log_p: Tensor, examples: Tensor, features: Features) -> Tensor:
+        posterior = self.loss.explaining(log_p, self.targets.take(examples)).marginals
+        drawn = (posterior / torch.empty_like(posterior).exponential_()).argmax(-1)
+        return drawn.where(posterior.any(-1), UNKNOWN)
+
+    def weighing(self, log_p: Tensor, examples: Tensor) -> Tensor:
+        return surprisal(self.loss, log_p, self.loss.weights, self.targets.take(examples)).mean()
+
+
+def surprisal(loss: AbductionLoss, log_p: Tensor, weights: Tensor, targets: Targets) -> Tensor:
+    """[example]: Equation 4 or, without a label, the surprise that the trusted rules hold."""
+    each = loss.equation_4(log_p, weights, targets)
+    if targets.labelled is None:
+        return each
+    return torch.where(targets.labelled, each, loss.unlabelled(log_p, targets))
