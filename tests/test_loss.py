@@ -13,6 +13,7 @@ from synthetic import SUMS
 
 from abl import AbductionLoss, AblError, Rules
 from abl.inference import contraction
+from abl.inference.choice import engine_for
 from abl.kb.bridge import LIBRARY
 
 SIZES = (2, 3, 3)
@@ -136,7 +137,9 @@ def test_loss_and_gradients_equal_brute_force(tmp_path_factory, objective, slack
     with pytest.MonkeyPatch.context() as patch:  # Both forms of every sum get their turn.
         patch.setattr(contraction, "GATHER_COST", data.draw(st.sampled_from([0, 10**6])))
         patch.setattr(contraction.Incidence, "DENSE_LIMIT", data.draw(st.sampled_from([0, 10**6])))
-        ours = AbductionLoss(Rules(path), objective=objective, sigma=0.8, slack=slack)
+        # With an engine of the caller's, a label may be one that no rule gives.
+        engine = engine_for(rules := Rules(path), as_printed=objective == "paper")
+        ours = AbductionLoss(rules, objective=objective, sigma=0.8, slack=slack, engine=engine)
 
     generator = torch.Generator().manual_seed(data.draw(st.integers(0, 99)))
     logits = 2 * torch.randn(len(LABELS), 3, 3, generator=generator, dtype=torch.float64)
@@ -158,9 +161,10 @@ def test_loss_and_gradients_equal_brute_force(tmp_path_factory, objective, slack
 
 @pytest.mark.parametrize("objective", ["safe", "paper"])
 def test_an_example_that_nothing_explains_is_counted_and_gives_no_nan(load, objective):
-    loss = AbductionLoss(load(SUMS), objective=objective)
+    rules = load(SUMS)
+    loss = AbductionLoss(rules, objective=objective, engine=engine_for(rules))
     logits = (300 * torch.randn(3, 2, 3)).requires_grad_()
-    value = loss(logits, [2, 99, "cat"])
+    value = loss(logits, ["2", "99", "cat"])
     value.backward()
     assert loss.unexplained == 2
     assert all(x.isfinite().all() for x in (value, logits.grad, loss.weights.grad))
@@ -200,6 +204,6 @@ def test_a_step_never_needs_a_value_on_the_host(name, objective):
     rules = Rules(LIBRARY / f"{name}.pl")
     loss = AbductionLoss(rules, objective=objective).to("meta")
     logits = torch.zeros(2, *loss.anything.shape, device="meta", requires_grad=True)
-    loss(logits, loss.encode(["win", 7])).backward()
+    loss(logits, loss.encode(["win", "lose"] if name == "tictactoe" else [7, 0])).backward()
     assert logits.grad.shape == logits.shape
     assert loss.weights.grad.shape == (len(rules.weighted),)

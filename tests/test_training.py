@@ -24,8 +24,8 @@ needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GP
 
 
 def tensors(model):
-    state = {**model.encoder.state_dict(), "weights": torch.tensor(model.beliefs.weights)}
-    baseline = model.baseline.tensors() if model.baseline else {}
+    state = {**model.encoder.state_dict(), "weights": torch.tensor(model.rule_model.weights)}
+    baseline = model.members.state_dict() if model.members else {}
     return state | {f"baseline.{name}": tensor for name, tensor in baseline.items()}
 
 

@@ -12,8 +12,11 @@ from threadpoolctl import threadpool_limits
 from abl.bench.cells import Cell, Result
 from abl.bench.problems import Problem, problem
 from abl.fitting import fit
+from abl.guard.mixture import Mixture
 from abl.kb.arrays import Bools
+from abl.kb.parameters import Parameters
 from abl.model import Model
+from abl.rules.model import RuleModel
 from abl.settings import Settings
 
 RECIPES = {
@@ -65,17 +68,18 @@ def measure(cell: Cell, device: str, folder: Path) -> Result:
 
 
 def _scored(model: Model, given: Problem) -> Result:
-    def accuracy_with(on: Bools) -> float | None:
-        beliefs = replace(model.beliefs, weights=(on * 1.0).tolist(), leak=0.0)
-        return replace(model, beliefs=beliefs, baseline=None).evaluate(given.test).accuracy
+    def accuracy_with(on: Bools) -> float:
+        certain = RuleModel(model.rules, (on * 1.0).tolist(), Parameters())
+        alone = replace(model, rule_model=certain, mixture=Mixture(), members=None)
+        return float(alone.predict(given.test).right(given.test.targets).mean())
 
-    points, true, device = model.history["rules"], given.true, model.device
+    points, true, device = model.history["rules"], given.true, model.facts["device"]
     kept = np.array([finding.verdict == "keep" for finding in model.findings])
     result = {
         **asdict(model.evaluate(given.test)),
         "validation_accuracy": points[-1]["accuracy"],
         "right_verdicts": bool((kept == true).all()),
-        "device": torch.cuda.get_device_name(device) if device.type == "cuda" else "cpu",
+        "device": torch.cuda.get_device_name(device) if device != "cpu" else "cpu",
         "settings": asdict(model.settings),
         **{name: [round(point[name], 6) for point in points] for name in CURVES},
     }
