@@ -86,9 +86,7 @@ def trial(rules: abl.Rules, examples: abl.Examples, rows: int, seed: int) -> dic
 @click.option("--first-seed", default=0, help="Seeds from 100 were used in development.")
 @click.option("--splits", default=5)
 def main(folder: Path, sizes: tuple[str, ...], first_seed: int, splits: int) -> None:
-    print(
-        "| table | rows | Safe-ABL | its rules alone | its data alone | logistic | boosted trees | ratio |"
-    )
+    print("| table | rows | Safe-ABL | rules alone | data alone | logistic | trees | ratio |")
     print("|---" * 8 + "|")
     for name, rows in (size.split(":") for size in sizes or SIZES.split()):
         rules = abl.Rules(folder / name / "rules.pl")

@@ -37,7 +37,7 @@ def show_result(
     say(result["summary"], "bold")
     total = result["examples"]["training"] + result["examples"]["validation"]
     for key, fault in (
-        ("unexplained", "No kept rule explains"),
+        ("unexplained", "No surviving rule explains"),
         ("impossible", "The trusted rules rule out"),
     ):
         if rows := result[key]:
@@ -81,7 +81,7 @@ def _show_orphans(examples: "Examples", unexplained: set[int]) -> None:
     explained = {label for row, label in labelled if row not in unexplained}
     counts = Counter(label for label in examples.targets if label and label not in explained)
     if orphans := [label for label, count in counts.most_common() if count >= FEW_EXAMPLES]:
-        say(f"The kept rules explain no example labelled: {listed(orphans)}.", "yellow")
+        say(f"The surviving rules explain no example labelled: {listed(orphans)}.", "yellow")
 
 
 def _show_rules(findings: list[Finding]) -> None:

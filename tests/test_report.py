@@ -134,7 +134,7 @@ def test_a_table_shows_its_mistake_and_what_is_unexplained(table):
     assert "12 of 200 symbols" in text(first)
     assert "Labelled <b>是</b>" in text(first)
     assert [card.get("class") for card in rest] == ["keep"] * 7
-    assert "No kept rule explains 1 of 200 training examples. Row 1." in text(html)
+    assert "No surviving rule explains 1 of 200 training examples. Row 1." in text(html)
     assert "Test accuracy97.50%" in text(html)
     assert [svg.get("aria-label") for svg in html.iter("svg")] == ["Rule weights", "Loss"]
 

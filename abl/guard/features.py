@@ -103,7 +103,7 @@ def firings(
 
 
 def _ngrams(texts: Sequence[str]) -> csr_array:
-    """[text, hash]: 1 for each word and each pair of neighbours, with the text's start as a word."""
+    """[text, hash]: 1 for each word and each pair of neighbours. The text's start is a word."""
     if not texts:
         return csr_array((0, BUCKETS))
     from sklearn.feature_extraction import FeatureHasher  # Slow to import.

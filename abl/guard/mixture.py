@@ -18,8 +18,9 @@ from abl.targets import THRESHOLDS, Labels, Target
 
 RULES, DATA, MIXTURE = "rules", "data", "mixture"
 """The sources of predictions. The rules are also a member."""
-HEAD_START = 1.0
-"""Each member has explained this many examples before the first. It steadies small tables."""
+HEAD_START, RULES_HEAD_START = 0.5, 4.0
+"""A Dirichlet prior on the shares, in examples. A small table cannot tell the members apart, and
+the rules then have most say, since they alone know more than the table."""
 LEAST_SHARE = 0.03
 """A member with less is left out."""
 
@@ -65,8 +66,9 @@ def _shares(chances: Mapping[str, Floats], counts: Floats) -> dict[str, float]:
     weights = np.repeat(counts, table.shape[1])
     table = table.reshape(len(weights), len(chances))
     shares = np.full(len(chances), 1 / len(chances))
+    prior = np.array([RULES_HEAD_START if name == RULES else HEAD_START for name in chances])
     for _ in range(300):
-        before, shares = shares, shares * ((weights / (table @ shares)) @ table) + HEAD_START
+        before, shares = shares, shares * ((weights / (table @ shares)) @ table) + prior
         shares /= shares.sum()
         if abs(shares - before).max() < 1e-4:
             break

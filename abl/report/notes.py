@@ -6,7 +6,7 @@ from abl.kb.values import listed
 
 COMBINED = {
     "alternatives": "The rules combine as alternatives: any one of them may give the label.",
-    "evidence": "The rules combine as evidence: each counts against the labels that it does not give.",
+    "evidence": "The rules combine as evidence: each counts against the labels it does not give.",
 }
 
 
@@ -25,8 +25,8 @@ def notes(result: dict[str, Any]) -> list[str]:
 
 def conflicts(result: dict[str, Any]) -> list[str]:
     return [
-        f"Lines {a} and {b} give different labels: line {a} is right on {first:,} examples, and line {b} on "
-        f"{second:,}."
+        f"Lines {a} and {b} give different labels: line {a} is right on {first:,} of those "
+        f"examples, and line {b} on {second:,}."
         for (a, b), (first, second) in ((c["lines"], c["right"]) for c in result["conflicts"])
     ]
 

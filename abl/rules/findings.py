@@ -22,7 +22,7 @@ from abl.targets import Coded
 
 COUNTER_EXAMPLES, CONFLICTS = 3, 20
 UNLIKELY = 0.05
-"""An example is unexplained if the kept rules are less likely than this to give its label."""
+"""An example is unexplained if the surviving rules are less likely than this to give its label."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Report:
     findings: list[Finding]
     conflicts: list[Conflict] = field(default_factory=list)
     unexplained: list[int] = field(default_factory=list)
-    """The rows that no kept rule explains."""
+    """The rows that no surviving rule explains."""
     impossible: list[int] = field(default_factory=list)
     """Those among them that the trusted rules do not allow at all."""
 
@@ -41,7 +41,8 @@ class Report:
         findings = _findings(grounding, weighing, plain)
         kept = np.array([finding.verdict == "keep" for finding in findings], float)
         rows = grounding.examples.rows[grounding.examples.labelled]
-        explained, allowed = _explained(grounding, coded, kept)
+        voting = np.array([f.verdict == "keep" or f.sway >= 0.5 for f in findings], float)
+        explained, allowed = _explained(grounding, coded, voting)
         if grounding.engine.soft:
             allowed = _explained(grounding, coded, 0 * kept)[1]
         if (impossible := allowed < np.exp(FLOOR)).all():

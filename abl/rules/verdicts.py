@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from abl.kb.export import Reason
 from abl.kb.rules import Clause, Rules, name_of
@@ -32,11 +33,13 @@ Implies = Callable[[Clause, Clause], bool]
 def judge(fit: WeightFit, implies: Implies) -> list[Judgement]:
     """Judge a settled fit, and leave it settled without the dropped rules."""
     rules = fit.likelihood.grounding.rules
-    covered = _refit_without_covered(fit)
+    doubtful = _unneeded(fit, set(fit.beliefs) & set(np.flatnonzero(_reasons(fit) == "too few")))
+    if covered := _covered(fit):
+        covered &= _unneeded(fit, covered | doubtful)
     useful = [rule for rule in fit.order if _is_useful(fit.beliefs.get(rule))]
     reasons = [
-        _reason(fit.beliefs.get(n), fired, n in covered and _as_good(fit, n, useful))
-        for n, fired in enumerate(fit.fired)
+        _reason(fit, n, covered=n in covered and _as_good(fit, n, useful))
+        for n in range(len(rules.weighted))
     ]
 
     implied_by: dict[int, int] = {}
@@ -71,46 +74,59 @@ def _is_useful(belief: Belief | None) -> bool:
     return belief is not None and belief.useful >= SURE and belief.evidence >= BAYES_FACTOR
 
 
-def _reason(belief: Belief | None, fired: float, covered: bool) -> Reason:
+def _reason(fit: WeightFit, rule: int, *, covered: bool = False) -> Reason:
+    belief, fired = fit.beliefs.get(rule), fit.fired[rule]
     if belief is None:
         return "unseen" if fired < 0.5 else "too few"
     if _is_useful(belief):
-        return "reliable" if belief.flawless and belief.weight >= SURE else "tendency"
+        holds = fit.held[rule] >= (SURE - fit.estimate.noise) * fired
+        return "reliable" if holds and belief.flawless and belief.weight >= SURE else "tendency"
     if covered:  # The data cannot tell it from its cover, so its author's record decides.
         return "covered" if belief.expected > 1 - SURE else "too few"
     refuted = belief.substantial < (1 - SURE) / 2 or belief.evidence < math.log(1 - SURE)
     return "wrong" if refuted and belief.useful < 0.5 else "too few"
 
 
-def _refit_without_covered(fit: WeightFit) -> set[int]:
-    """The rules that fire only where useful ones do, and add nothing to them.
+def _reasons(fit: WeightFit) -> NDArray[np.str_]:
+    return np.array([_reason(fit, rule) for rule in range(len(fit.fired))], str)
 
-    Two such rules share the credit for the same examples, and each then looks needed. So the
-    worse one is taken out, and scored beside the others refitted without it.
+
+def _unneeded(fit: WeightFit, aside: set[int]) -> set[int]:
+    """Refit without some rules, and bring back those that prove useful, best record first.
+
+    Rules that explain the same examples share the credit. All of them may then look needless, or
+    all needed. Judging them one after the other gives the credit to the best.
     """
-    likelihood, rules = fit.likelihood, fit.likelihood.grounding.rules
-    first = [_reason(fit.beliefs.get(n), fired, False) for n, fired in enumerate(fit.fired)]
-    useful, standing = np.isin(first, ["reliable", "tendency"]), np.array(first, str) != "wrong"
+    while aside:
+        fit.settle(without=aside)
+        if not (needed := {rule for rule in fit.order if rule in aside and _admit(fit, rule)}):
+            break
+        aside = aside - needed
+    return aside
+
+
+def _admit(fit: WeightFit, rule: int) -> bool:
+    effect, weight = fit.score(rule)
+    if useful := _is_useful(fit.beliefs.get(rule)):
+        fit.likelihood.move(rule, effect, weight)
+    return useful
+
+
+def _covered(fit: WeightFit) -> set[int]:
+    """The rules that fire only where useful or trusted ones of their predicate do."""
+    likelihood, rules, reasons = fit.likelihood, fit.likelihood.grounding.rules, _reasons(fit)
+    useful, standing = np.isin(reasons, ["reliable", "tendency"]), reasons != "wrong"
     trusted = {clause.predicate for clause in rules.clauses if clause.weight is None}
     predicates, covered = np.array([clause.predicate for clause in rules.weighted], str), set()
     for predicate in np.unique(predicates):
         on = useful & (own := predicates == predicate)
         likelihood.reset(switched(likelihood, np.where(own, on, standing)))
-        for rule in reversed(fit.order):
-            if not (
-                own[rule] and rule in fit.beliefs and (on.sum() > on[rule] or predicate in trusted)
-            ):
-                continue
-            if changes(likelihood, rule).fired.sum() < 0.5:
+        for rule in (rule for rule in reversed(fit.order) if own[rule] and rule in fit.beliefs):
+            others = on.sum() > on[rule] or predicate in trusted
+            if others and changes(likelihood, rule).fired.sum() < 0.5:
                 covered.add(rule)
                 likelihood.move(rule, likelihood.effect(rule), 0)
                 on[rule] = False
-    while covered:
-        fit.settle(without=covered)
-        needed = [rule for rule in fit.order if rule in covered and _is_useful(fit.score(rule))]
-        if not needed:
-            break
-        covered.remove(needed[0])
     return covered
 
 

@@ -63,7 +63,7 @@ class WeightFit:
             before, earlier = self.likelihood.estimate.weights.copy(), loss
             for rule in self.order:
                 if rule not in off:
-                    self.likelihood.move(rule, *self._score(rule))
+                    self.likelihood.move(rule, *self.score(rule))
             loss = fit_background(self.likelihood)
             self.estimate = self.likelihood.estimate
             self.watch(self.estimate.weights, loss)
@@ -71,12 +71,8 @@ class WeightFit:
             if not moved or (moved < TOLERANCE and not LEAST_GAIN < earlier - loss < np.inf):
                 break
 
-    def score(self, rule: int) -> Belief | None:
-        """What the data says of a rule beside the others as they were last settled."""
-        self._score(rule)
-        return self.beliefs.get(rule)
-
-    def _score(self, rule: int) -> tuple[Effect, float]:
+    def score(self, rule: int) -> tuple[Effect, float]:
+        """Update what is believed of a rule beside the others. Returns its effect and weight."""
         effect = self.likelihood.effect(rule)
         curve = self.likelihood.curve(effect)
         if self.fired[rule] < 0.5 and np.ptp(curve) < 1:  # The data is silent.
