@@ -81,5 +81,8 @@ def refine(
     if parameters.declarable:
         return export(rules, rulings, parameters, votes, plain=plain)
     starting = zip(rulings, rules.starting_weights, strict=True)
-    rulings = [replace(r, weight=w) if r.verdict == "undetermined" else r for r, w in starting]
+    rulings = [  # As format 1 wrote them.
+        replace(r, weight=w if r.verdict == "undetermined" else round(r.weight, 3))
+        for r, w in starting
+    ]
     return export(rules, rulings, plain=plain)
