@@ -37,7 +37,7 @@ class Bootstrap:
     def score(self, measure: Measure, *, proportion: bool = False) -> Score:
         """No resample shows a mistake that was never made. So the interval of a `proportion` is
         no narrower than Jeffreys'."""
-        value, *resampled = measure(self.counts).tolist()
+        value, *resampled = measure(self.counts).round(12).tolist()
         bounds = [value, *np.quantile(resampled, [0.025, 0.975])]
         if proportion:
             right = value * self.groups

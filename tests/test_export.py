@@ -38,7 +38,7 @@ symbol(色, [红, 'a.b']).
 
 0.988::target(好) :- 色(红).   % stays
 % about the next one
-/* undetermined */ 0.7 :: target(x). 
+/* undetermined */ 0.2 :: target(x). 
   % why
 """  # noqa: W291
     exported = export(rules, [KEEP, DROP, UNSURE, DROP, DROP])

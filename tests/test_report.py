@@ -4,7 +4,6 @@ import base64
 import io
 import json
 import re
-from dataclasses import replace
 from html.parser import HTMLParser
 from xml.etree.ElementTree import Element, TreeBuilder
 
@@ -117,7 +116,11 @@ def test_the_rule_table_gives_the_evidence(table):
     model, _, html = table
     for rule, verdict in zip(model.findings, ("keep", "drop"), strict=True):
         (row,) = html.findall(f".//div[@class='group {verdict}']/table/tr")
-        line, _, weight, held, _ = map(text, row)
+        line, _, reason, weight, held, rates, _ = map(text, row)
+        assert (reason, rates) == (
+            rule.reason,
+            f"{rule.held / rule.support:.0%} / {rule.base_rate:.0%}",
+        )
         assert (line, weight) == (str(rule.line), f"{rule.weight:.2f}")
         assert held == f"{rule.held:.0f} / {rule.support:.0f}"
         left, width = map(float, re.findall(r"[\d.]+", row.find(".//i").get("style")))
@@ -136,7 +139,7 @@ def test_a_table_shows_its_mistake_and_what_is_unexplained(table):
     assert [card.get("class") for card in rest] == ["keep"] * 7
     assert "No surviving rule explains 1 of 200 training examples. Row 1." in text(html)
     assert "Test accuracy97.50%" in text(html)
-    assert [svg.get("aria-label") for svg in html.iter("svg")] == ["Rule weights", "Loss"]
+    assert [svg.get("aria-label") for svg in html.iter("svg")] == ["Calibration", "Rule weights"]
 
 
 def test_a_misread_image_is_shown(pictures):
@@ -157,6 +160,7 @@ def test_the_charts_follow_the_history(pictures):
     assert {
         name: [p.get("class") for p in svg.iter("polyline")] for name, svg in charts.items()
     } == {
+        "Calibration": ["diagonal", "baseline", "keep", "rules"],
         "Rule weights": ["drop", "keep"],
         "Validation accuracy": ["baseline", "rules"],
         "Explanations per example": ["rules"],
@@ -180,7 +184,8 @@ def test_nothing_is_fetched(pictures):
 def test_notes_are_shown_and_test_examples_are_optional(pictures):
     model, result, _ = pictures
     notes = {"approximation": "Only <10> were summed.", "shortcuts": ["0 & 1 can swap."]}
-    html = parsed(page(model, {**result, **notes, "accuracy": None}, None))
+    notes |= {"accuracy": None, "scores": {}, "calibration": {}}
+    html = parsed(page(model.rules, result | notes, model.findings, model.history, [], True))
     assert [text(note) for note in html.findall(".//p[@class='note']")] == [
         "The result is approximate. Only <10> were summed.",
         "0 & 1 can swap.",
@@ -192,12 +197,12 @@ def test_notes_are_shown_and_test_examples_are_optional(pictures):
 def test_thousands_of_rules_stay_small(table):
     model, result, _ = table
     kept, dropped = model.findings
-    audit = replace(model.audit, findings=[dropped] * 4999 + [kept])
     history = {"audit": [{"step": step, "weights": [0.25] * 5000} for step in range(120)]}
-    content = page(replace(model, audit=audit, history=history), result, None)
+    content = page(model.rules, result, [dropped] * 4999 + [kept], history, [], False)
     html = parsed(content)
     assert len(content) < 500_000
-    assert [line.get("class") for line in html.iter("polyline")] == ["drop"] * 80 + ["keep"]
+    lines = html.findall(".//svg[@aria-label='Rule weights']/polyline")
+    assert [line.get("class") for line in lines] == ["drop"] * 80 + ["keep"]
     assert "The last 4,799 are in result.json." in text(html)
 
 

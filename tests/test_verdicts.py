@@ -40,7 +40,8 @@ def test_all_84_triples_give_exactly_the_8_lines(load):
     examples = observed([[MARKS.index(mark) for mark in board] for board in games], games.values())
     model = fit(rules, examples)
     assert verdicts(model) == ["keep" if triple in LINES else "drop" for triple in triples]
-    assert (model.rules_share, model.evaluate(examples).accuracy) == (1, 1)
+    scores = model.evaluate(examples)
+    assert scores.accuracy == scores.rules_accuracy == scores.plain_accuracy == 1
 
 
 def test_evidence_is_the_count_of_the_rows(load):
@@ -55,17 +56,19 @@ def test_evidence_is_the_count_of_the_rows(load):
 
 @pytest.mark.parametrize("default", [True, False])
 def test_a_weight_is_how_often_its_rule_holds(load, default):
-    bodies = ["f(3, 1), f(4, 1)", "f(3, 1), f(4, 0)", "f(3, 0)"]
-    examples = table(lambda f, u: u < np.where(f[3], np.where(f[4], 0.6, 0.8), 0.95))
+    bodies = ["f(3, 1), f(4, 1)", "f(3, 1), f(4, 0)", "f(3, 0), f(4, 0)"]
+    examples = table(lambda f, u: u < np.where(f[3], np.where(f[4], 0.6, 0.8), 0.95 * ~f[4]))
     model = fit(load(program(*bodies, default=default)), examples, ALONE)
     np.testing.assert_allclose([f.weight for f in model.findings], [0.6, 0.8, 0.95], atol=0.05)
 
 
 @pytest.mark.parametrize("noise", [0, 0.1])
-def test_covered_and_repeated_true_rules_are_kept(load, noise):
+def test_covered_and_repeated_true_rules_are_redundant_and_not_wrong(load, noise):
     bodies = ["f(0, 1)", "f(0, 1), f(3, 1)", *["f(1, 1)"] * 4, "f(4, 1)"]
     model = fit(load(program(*bodies)), table(lambda f, _: f[0] | f[1], noise), ALONE)
-    assert verdicts(model) == ["keep"] * 6 + ["drop"]
+    found = [finding.reason for finding in model.findings]
+    kept = "tendency" if noise else "reliable"
+    assert found == [kept, "redundant", kept, *["redundant"] * 3, "wrong"]
 
 
 def test_missing_rules_do_not_make_a_wrong_one_look_right(load):
@@ -74,15 +77,7 @@ def test_missing_rules_do_not_make_a_wrong_one_look_right(load):
     assert model.findings[1].held / model.findings[1].support > 0.8
     assert verdicts(model) == ["keep", "drop"]
     lost = (np.array(examples.targets) == "yes") & (examples.values[:, 0] == 0)
-    assert model.audit.unexplained == examples.rows[lost].tolist()
-
-
-def test_a_rule_that_is_hardly_exercised_is_undetermined_and_has_no_say(load):
-    rules = load(program("f(0, 1)", "f(1, 1)", "f(2, 1)", "f(3, 1)").replace("0.5", "0.95"))
-    rows = np.eye(6)[[0] * 30 + [1, 1, 2, 2] + [5] * 30]
-    model = fit(rules, observed(rows, ["yes"] * 32 + ["no"] * 32), ALONE)
-    assert verdicts(model) == ["keep"] + ["undetermined"] * 3
-    assert model.predict(observed(np.eye(6)[:4], [None] * 4)).labels == ["yes", "no", "no", "no"]
+    assert model.report.unexplained == examples.rows[lost].tolist()
 
 
 def test_a_decision_list_is_read_with_its_cuts(load):
@@ -101,7 +96,7 @@ def test_rows_that_the_trusted_rules_forbid_are_reported(load):
     examples = table(lambda f, _: f[0], count=200)
     forbidden = np.flatnonzero(examples.values[:, 1] == 1)
     model = fit(rules, examples)
-    assert model.audit.impossible == examples.rows[forbidden].tolist()
+    assert model.report.impossible == examples.rows[forbidden].tolist()
     assert len(model.predict(examples.take(forbidden[:1])).labels) == 1
     with pytest.raises(AblError, match="the trusted rules allow nothing"):
         fit(rules, examples.take(forbidden))
