@@ -14,15 +14,14 @@ from torch import Tensor
 from abl.data.examples import Examples
 from abl.guard.members import CrossValidation, TableMembers
 from abl.guard.mixture import DATA, RULES, Mixture
+from abl.inference.base import Engine
 from abl.inference.choice import engine_for
-from abl.kb.arrays import Floats, Ints
+from abl.kb.arrays import Ints
 from abl.kb.errors import AblError, DataError
 from abl.kb.rules import Rules
 from abl.kb.shortcuts import shortcuts
-from abl.loss import AbductionLoss
 from abl.model import NETWORK, Model
 from abl.perception.data_only import DataOnlyNetwork
-from abl.perception.encoder import Encoder
 from abl.perception.given import GivenValues
 from abl.predictions import Predictions
 from abl.progress import Progress, silent
@@ -33,8 +32,10 @@ from abl.rules.spelling import refuse_other_spellings
 from abl.settings import Settings
 from abl.targets import Target
 from abl.tensors import choose_device
+from abl.training.data_alone import train_data_alone
 from abl.training.distributed import ProcessGroup
 from abl.training.run import TrainingRun
+from abl.training.with_rules import Trained, WithRules
 
 NETWORK_SHARE, NETWORK_MOST = 0.1, 1000
 """A network never learns from its held-out examples, so it gives up fewer than a table."""
@@ -92,12 +93,10 @@ class _Fit:
 
     def model(self) -> Model:
         started, examples, group = time.perf_counter(), self.examples, ProcessGroup.current()
-        splits, history = self._splits(), dict[str, list[dict[str, Any]]]()
-        encoder, log_p, weights, runs = None, None, None, []
+        splits, trained, log_p, runs = self._splits(), None, None, []
         if examples.perceived:
-            runs = self._runs(splits)
-            encoder, log_p, weights = self._perceive(runs, splits)
-            history = runs[0].history
+            engine, runs = group.once(self._engine), self._runs(splits)
+            trained, log_p = self._perceive(engine, runs, splits)
 
         def weigh() -> Audit:
             return audit(
@@ -105,32 +104,32 @@ class _Fit:
                 examples,
                 [(np.intersect1d(taught, examples.labelled), held) for taught, held in splits],
                 log_p,
-                taught=self._with_symbol_labels(log_p),
-                start=weights,
+                taught=None if log_p is None else self._with_symbol_labels(log_p),
+                start=trained.weights if trained else None,
                 judge_folds=self.settings.baseline or self.rules.is_set,
                 progress=self.progress,
             )
 
-        found = group.once(lambda: weigh().portable()) if encoder else weigh()
+        found = group.once(lambda: weigh().portable()) if trained else weigh()
         mixture, members, vocabulary, validation = self._guard(found, runs, splits)
         seconds = time.perf_counter() - started
         held_out = sum(len(held) for _, held in splits) if len(splits) == 1 else 0
         facts = {
             "examples_per_second": round(
-                runs[0].examples_per_second if runs else len(examples) / seconds
+                trained.examples_per_second if trained else len(examples) / seconds
             ),
             "seconds": round(seconds, 2),
-            "device": str(encoder.device if encoder else "cpu"),
+            "device": str(runs[0].device if runs else "cpu"),
             "examples": {"training": len(examples) - held_out, "validation": held_out},
             "validation": validation,
             "approximation": found.approximation,
-            "outcome": runs[0].outcome if runs else None,
+            "outcome": trained.outcome if trained else None,
             "shortcuts": group.once(partial(self._shortcuts, found)),
             "unread": list(examples.unread),
         }
         return Model(
             settings=self.settings,
-            encoder=encoder,
+            encoder=trained.encoder if trained else None,
             rule_model=replace(found.model, rules=self.rules),
             report=found.report,
             votes=found.votes,
@@ -138,7 +137,7 @@ class _Fit:
             members=members,
             vocabulary=vocabulary,
             facts=facts,
-            history={**history, "audit": found.sweeps},
+            history={**(runs[0].history if runs else {}), "audit": found.sweeps},
         )
 
     def _splits(self) -> list[Split]:
@@ -151,60 +150,43 @@ class _Fit:
 
     def _runs(self, splits: list[Split]) -> list[TrainingRun]:
         """The one whose encoder is kept comes first. With one split it is that split's, and
-        otherwise each fold's follows."""
-        rules, examples, settings = self.rules, self.examples, self.settings
-        perceived = examples.perceived
-        self.progress("Grounding the rules", 0, 1, "")
-        engine = ProcessGroup.current().once(
-            lambda: engine_for(
-                rules,
-                perceived,
-                observed_values(rules, examples, perceived),
-                column_priors(rules, examples, perceived),
-                as_printed=settings.objective == "paper",
-                progress=self.progress,
+        otherwise it learns from every example, and each fold's follows."""
+        every = np.arange(len(self.examples))
+        return [
+            TrainingRun(
+                self.rules, self.examples, self.settings, *split, self.checkpoints, self.progress
             )
+            for split in (splits if len(splits) == 1 else [(every, every[:0]), *splits])
+        ]
+
+    def _engine(self) -> Engine:
+        rules, examples, perceived = self.rules, self.examples, self.examples.perceived
+        self.progress("Grounding the rules", 0, 1, "")
+        engine = engine_for(
+            rules,
+            perceived,
+            observed_values(rules, examples, perceived),
+            column_priors(rules, examples, perceived),
+            as_printed=self.settings.objective == "paper",
+            progress=self.progress,
         )
         self.progress("Grounding the rules", 1, 1, "")
         refuse_other_spellings(rules, engine, examples.targets)
-
-        def run(taught: Ints, held: Ints, checkpoints: Path | None = None) -> TrainingRun:
-            labels = [examples.targets[index] for index in taught.tolist()]
-            options = {"objective": settings.objective, "sigma": settings.sigma, "labels": labels}
-            new_loss = partial(AbductionLoss, rules, **options, engine=engine)
-            return TrainingRun(
-                rules,
-                examples,
-                settings,
-                new_loss,
-                taught,
-                held,
-                checkpoints,
-                self.progress,
-                self.estimator,
-            )
-
-        if len(splits) == 1:
-            return [run(*splits[0], self.checkpoints)]
-        every = np.arange(len(examples))
-        return [run(every, every[:0], self.checkpoints), *(run(*split) for split in splits)]
+        return engine
 
     def _perceive(
-        self, runs: list[TrainingRun], splits: list[Split]
-    ) -> tuple[Encoder, Tensor, Floats]:
-        """The encoder, the readings and the rule weights that training gives. A held-out example
-        is read by an encoder that did not learn from it."""
-        encoder, loss = runs[0].with_rules()
-        log_p = encoder.read(self.examples)
-        for run, (_, held) in zip(runs[1:], splits, strict=False):
-            log_p[held] = run.with_rules()[0].read(self.examples.take(held))
-        return encoder, log_p, loss.weights.detach().clamp(0, 1).cpu().numpy()
+        self, engine: Engine, runs: list[TrainingRun], splits: list[Split]
+    ) -> tuple[Trained, Tensor]:
+        """What is kept, and the readings. A held-out example is read by an encoder that did not
+        learn from it."""
+        kept, *others = (WithRules(run, engine, self.estimator).train() for run in runs)
+        log_p = kept.encoder.read(self.examples)
+        for fold, (_, held) in zip(others, splits, strict=False):
+            log_p[held] = fold.encoder.read(self.examples.take(held))
+        return kept, log_p
 
-    def _with_symbol_labels(self, log_p: Tensor | None) -> Tensor | None:
-        if log_p is None:
-            return None
-        sizes = [len(self.rules.symbols[n].values or ()) for n in self.examples.perceived]
-        given = GivenValues(self.examples, self.examples.perceived, sizes).to(log_p.device)
+    def _with_symbol_labels(self, log_p: Tensor) -> Tensor:
+        given = GivenValues(self.rules, self.examples, self.examples.perceived).to(log_p.device)
         return given.fill(log_p, torch.arange(len(log_p), device=log_p.device), taught=True)
 
     def _guard(
@@ -219,11 +201,7 @@ class _Fit:
         members: TableMembers | DataOnlyNetwork | None = None
         tuning = None
         if self.settings.baseline and runs:
-            options: dict[str, Any] = (
-                {"labelled": answers[:, 0] >= 0} if self.rules.is_set else {"classes": classes}
-            )
-            given = answers > 0 if self.rules.is_set else answers[:, 0]
-            members, *others = (run.data_alone(given, **options) for run in runs)
+            members, *others = (train_data_alone(run, answers, len(vocabulary)) for run in runs)
             each = zip(others or [members], splits, strict=True)
             p = np.vstack(
                 [network.probabilities(examples.take(held)) for network, (_, held) in each]

@@ -9,7 +9,6 @@ import torch
 from torch import Tensor
 
 from abl import AbductionLoss, Examples, Rules, Settings
-from abl.kb.matrices import domain_sizes
 from abl.perception.encoder import Encoder, load
 from abl.perception.given import GivenValues
 from abl.perception.loader import Inputs
@@ -56,7 +55,7 @@ class Rig:
 
     def ours(self, round: int = Plan.round) -> Stepper:
         loss = AbductionLoss(self.rules, labels=self.examples.targets).to(self.device)
-        given = GivenValues(self.examples, self.perceived, domain_sizes(self.rules, self.perceived))
+        given = GivenValues(self.rules, self.examples, self.perceived)
         learner = Abduction(self.network(), Safe(loss, loss.encode(self.examples.targets)), given)
         return self._stepper(learner, replace(self.plan, round=round))
 

@@ -87,7 +87,10 @@ def test_it_says_when_no_revision_exists(rules_of):
     some = abl.fit(rules, replace(TRAIN, targets=["9"] * 5 + TRAIN.targets[5:]), quick)
     assert "No revision exists for" in some.facts["outcome"]
     with pytest.raises(abl.AblError, match="no revision exists"):
-        abl.fit(rules, replace(TRAIN, targets=["9"] * len(TRAIN)), quick)
+        never = rules_of(
+            SUM + "inconsistent :- left(2), right(2).\ntarget(4) :- left(2), right(2)."
+        )
+        abl.fit(never, replace(TRAIN, targets=["4"] * len(TRAIN)), quick)
     with pytest.raises(abl.AblError, match="nothing to revise by"):
         abl.fit(rules, replace(TRAIN, targets=[None] * len(TRAIN)), quick)
 

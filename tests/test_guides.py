@@ -24,7 +24,7 @@ class Given(torch.nn.Identity):
 def learner_for(loss, labels, rows):
     shape = (len(labels), len(loss.engine.sizes))
     examples = Examples(np.full(shape, np.nan), np.zeros(shape, int), labels)
-    given = GivenValues(examples, list(range(shape[1])), list(loss.engine.sizes))
+    given = GivenValues(loss.rules, examples, list(range(shape[1])))
     return Abduction(Given(), Safe(loss, loss.encode(labels, rows)), given)
 
 

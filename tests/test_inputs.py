@@ -12,13 +12,11 @@ from PIL import Image
 from synthetic import SUMS, glyphs, pairs
 
 import abl
-from abl import AbductionLoss, Examples, Rules, Settings, fit, read_table
+from abl import Examples, Settings, fit, read_table
 from abl.inference.choice import engine_for
-from abl.perception.data_only import DataOnlyNetwork
-from abl.perception.encoder import Encoder
-from abl.perception.format_1 import from_format_1
-from abl.tensorfile import read_tensors
+from abl.training.data_alone import train_data_alone
 from abl.training.run import TrainingRun
+from abl.training.with_rules import WithRules
 
 QUICK = Settings(epochs=8, batch_size=16, starts=4, device="cpu", baseline=False)
 JOINT = """\
@@ -69,13 +67,11 @@ def read_right(encoder, examples, digits):
 
 
 def run_of(rules, examples, settings):
-    def new_loss():
-        engine = engine_for(rules, [0, 1], np.zeros((len(examples), 0)), [])
-        return AbductionLoss(rules, labels=examples.targets, engine=engine)
+    return TrainingRun(rules, examples, settings, np.arange(50, len(examples)), np.arange(50))
 
-    return TrainingRun(
-        rules, examples, settings, new_loss, np.arange(50, len(examples)), np.arange(50)
-    )
+
+def trained(run):
+    return WithRules(run, engine_for(run.rules, [0, 1], np.zeros((300, 0)), [])).train().encoder
 
 
 def reopened(network, rules, trust=False):
@@ -104,7 +100,7 @@ def test_every_method_reads_many_symbols_from_an_array(load, method, model):
     rules, slots = load(JOINT), np.arange(300).repeat(2).reshape(-1, 2)
     targets = [str(label) for label in DIGITS @ [2, 1]]
     examples = Examples(FEW_LABELS, slots, targets, arrays=vectors(DIGITS))
-    encoder, _ = run_of(rules, examples, replace(QUICK, method=method, model=model)).with_rules()
+    encoder = trained(run_of(rules, examples, replace(QUICK, method=method, model=model)))
     assert read_right(reopened(encoder, rules), examples, DIGITS) > 0.98
 
 
@@ -230,10 +226,8 @@ def test_a_text_whose_labels_fix_its_symbols_needs_no_restarts(load, tmp_path):
     examples = table(tmp_path, rules, scene=cells("text", DIGITS, tmp_path), target=DIGITS @ [3, 1])
     run = run_of(rules, examples, replace(QUICK, model="ngrams"))
     run.progress = lambda stage, *_: stages.add(stage)
-    assert read_right(run.with_rules()[0], examples, DIGITS) == 1
+    assert read_right(trained(run), examples, DIGITS) == 1
     assert stages == {"Training with the rules"}
-    taught = run.on_readings(torch.eye(3)[DIGITS], np.arange(100))
-    assert read_right(taught, examples, DIGITS) == 1
 
 
 @pytest.mark.parametrize("kind", ["text", "list"])
@@ -241,29 +235,9 @@ def test_the_data_alone_learns_classes_and_sets(load, tmp_path, kind):
     rules, members = load(JOINT), DIGITS > 0
     examples = table(tmp_path, rules, scene=cells(kind, DIGITS, tmp_path), target=DIGITS @ [2, 1])
     settings = replace(QUICK, model="ngrams" if kind == "text" else "mlp")
-    sets = run_of(rules, examples, settings).data_alone(members, labelled=np.arange(300) < 250)
-    assert ((reopened(sets, rules).probabilities(examples) > 0.5) == members).all()
-    classes = run_of(rules, examples, settings).data_alone(DIGITS[:, 0], classes=3)
+    with_sets = load(JOINT + "target_parts(set).", "sets.pl")
+    answers = np.where(np.arange(300)[:, None] < 250, members, -1)
+    sets = train_data_alone(run_of(with_sets, examples, settings), answers, 2)
+    assert ((reopened(sets, with_sets).probabilities(examples) > 0.5) == members).all()
+    classes = train_data_alone(run_of(rules, examples, settings), DIGITS[:, :1], 3)
     assert (reopened(classes, rules).probabilities(examples).argmax(1) == DIGITS[:, 0]).all()
-
-
-def test_the_text_readers_of_format_1_give_the_probabilities_that_they_gave():
-    folder = Path(__file__).parent / "fixtures/format-1/text-baseline"
-    rules, tensors = Rules(folder / "run/rules.pl"), read_tensors(folder / "run/model.safetensors")
-    saved, settings = json.loads((folder / "run/model.json").read_text()), Settings("ngrams")
-    parts = from_format_1(rules, saved, tensors, settings)
-    examples = read_table(folder / "new.csv", rules, need_target=False)
-    encoder = Encoder.restored(rules, *parts["encoder"], settings, "cpu", False)
-    data_only = DataOnlyNetwork.restored(rules, *parts["data_only"], settings, "cpu", False)
-    found = {
-        "rules": encoder.read(examples)[..., 1].exp().numpy(),
-        "baseline": data_only.probabilities(examples),
-    }
-    features = encoder.loader(examples).batch(torch.arange(len(examples)))[0][:, 0]
-    for name, probabilities in found.items():
-        centre, scale, weight, bias = (
-            tensors[f"readers.{name}.{part}"]
-            for part in ("centre", "scale", "head.weight", "head.bias")
-        )
-        expected = ((features - centre) / scale @ weight.T + bias).sigmoid()
-        np.testing.assert_allclose(probabilities, expected, atol=1e-5)

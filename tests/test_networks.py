@@ -16,7 +16,7 @@ from abl.data.examples import ImageFormat
 from abl.kb.errors import AblError
 from abl.networks import BUILT_IN, Pretrained, architecture, runs_code
 from abl.perception.encoder import Encoder
-from abl.perception.format_1 import from_format_1
+from abl.runs.migration import _image_networks
 
 MODULE = """
 from torch import nn
@@ -156,7 +156,7 @@ def test_a_hugging_face_network_is_fed_by_its_own_processor(load, tmp_path, fami
 
     format = {"size": 32, "channels": 3, "ink": False}
     tensors = {f"perception.{name}": t for name, t in model.encoder.state_dict().items()}
-    parts = from_format_1(rules, {"perceived": [0], "images": format}, tensors, settings)
-    old = Encoder.restored(rules, *parts["encoder"], settings, "cpu", False)
+    ((_, *parts),) = _image_networks(rules, {"perceived": [0], "images": format}, tensors, settings)
+    old = Encoder.restored(rules, *parts, settings, "cpu", False)
     pixels = torch.from_numpy(examples.images.pixels(ImageFormat(**format))) / 255
     torch.testing.assert_close(fed(old), (pixels - 0.5) / 0.5)

@@ -3,24 +3,23 @@ import io
 import json
 import subprocess
 import time
+from dataclasses import replace
 from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
-from sklearn.metrics import f1_score
 
 import abl
-from abl.bench.text import RIVALS
+from abl.bench.text import rivals
 from abl.data.phrases import mentioned
-from abl.data.texts import Labels
+from abl.evaluation import summary
 from abl.kb.bridge import LIBRARY
 from abl.kb.export import Ruling, export
-from abl.perception.text import TextFeatures as Encoder
+from abl.kb.regex import matched
+from abl.perception.text import TextFeatures
 from abl.tasks import legal
-from abl.text.scores import beats, f1
-from abl.text.study import Study
 
 LABELS = """
 symbol(label(L), [no, yes]) :- member(L, [pet, dog, food]).
@@ -73,7 +72,8 @@ def test_mentions_are_whole_words_where_a_script_has_spaces(text, phrase, found)
 def test_a_lexicon_loses_its_flipped_words_and_is_silent_on_unseen_ones(load, tmp_path):
     lexicon = {"fine": "up", "poor": "down", "great": "down"} | {f"w{n}": "up" for n in range(300)}
     rules = load("".join(f'0.5 :: target({y}) :- mentions("{w}").\n' for w, y in lexicon.items()))
-    rows = [("Fine!", "up"), ("so poor", "down"), ("great", "up")] * 12
+    said = {"Fine!": "up", "so poor": "down", "great": "up", "well": "down"}
+    rows = [(f"{text} {n}", label) for n in range(12) for text, label in said.items()]
     examples = abl.read_table(write(tmp_path / "t.csv", rows), rules)
     findings = abl.fit(rules, examples, abl.Settings(baseline=False)).findings
     assert [f.verdict for f in findings] == ["keep", "keep", "drop", *["undetermined"] * 300]
@@ -119,8 +119,6 @@ def test_targets_are_sets_of_labels(load, tmp_path):
     [
         (RULES, "text,target\na,cat", "row 2, column target: 'cat' names 'cat', which is not"),
         (RULES, "txt,target\na,pet", "no column for text"),
-        (RULES, "text,target\na,pet\nb,", "at least 3 texts"),
-        (RULES + "target(x).", "text,target\na,pet", "the target of a text is its labels"),
         (RULES.replace("no, yes", "yes, no"), "text,target\na,pet", r"give it \[no, yes\]"),
     ],
 )
@@ -130,23 +128,55 @@ def test_faults_are_named(load, tmp_path, source, table, message):
         abl.fit(rules := load(source), abl.read_table(path, rules), QUICK)
 
 
-def test_f1_is_scikit_learns():
-    predicted, truth = np.random.default_rng(0).random((2, 50, 4)) < 0.3
-    expected = [f1_score(truth, predicted, average=kind) for kind in ("micro", "macro")]
-    assert f1(predicted, truth) == pytest.approx(expected)
-    assert beats(truth, predicted, truth) and not beats(predicted, predicted, truth)
+def test_matches_is_blind_to_case_and_looks_anywhere_in_the_text(load, tmp_path):
+    rules = load(r"""
+0.5 :: target(number) :- matches("^how (many|much)\\b").
+0.5 :: target(date) :- matches("\\d{4}"), \+ matches("é").
+""")
+    texts = ["HOW MANY in 1999?", "So how many", "How muchly", "CAFÉ"]
+    examples = abl.read_table(write(tmp_path / "t.csv", [(text, "date") for text in texts]), rules)
+    assert examples.values.tolist() == [[1, 1, 0], [0, 0, 0], [0, 0, 0], [0, 0, 1]]
 
 
-def test_the_posterior_is_that_of_enumeration(load, tmp_path):
-    rules = load(RULES)
-    study = Study(rules, abl.read_table(write(tmp_path / "t.csv", [("soup", "")]), rules), QUICK)
-    p, weights = np.array([[0.2, 0.6, 0.3]]), np.array([0.9, 0.7, 0.2, 0.5])
-    pet, dog, food = worlds = np.indices((2, 2, 2)).reshape(3, -1)
-    mass = np.where(worlds.T, p, 1 - p).prod(1)
-    mass *= 0.1 ** (dog > pet) * 0.3 ** (1 - food) * 0.8 ** (1 - dog)
-    assert study.reasoner.abduce(p, weights, study.rows)[0] == pytest.approx(
-        worlds @ mass / mass.sum()
-    )
+def test_a_pattern_that_would_backtrack_for_ever_is_answered():
+    assert matched(["a" * 200_000 + "!"], ["^(a+)+$", "(a|aa)*!"]).tolist() == [[False, True]]
+
+
+@pytest.mark.parametrize("pattern", ["(open", r"(a)\\1", "a(?=b)", "(a{1000}){1000}"])
+def test_a_bad_pattern_is_refused_with_its_line(load, pattern):
+    with pytest.raises(abl.AblError, match=r"rules.pl:2: the pattern of matches/1 is refused"):
+        load(f'0.5 :: target(up) :- matches("a").\n0.5 :: target(up) :- matches("{pattern}").')
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_one_or_two_labelled_texts_are_enough_to_run(load, tmp_path, count):
+    examples = abl.read_table(notes(tmp_path / "t.csv", count, 3), rules := load(RULES))
+    assert len(abl.fit(rules, examples, QUICK).predict(examples).labels) == count + 3
+
+
+def test_one_label_is_read_from_a_text(load, tmp_path):
+    rules = load("""
+symbol(topic, [pet, food, other]).
+symbol_network(topic, text).
+target(T) :- topic(T).
+0.5 :: inconsistent :- mentions("soup"), \\+ topic(food).
+0.5 :: inconsistent :- mentions("kitten"), \\+ topic(food).
+""")
+    topics = {"poodle": "pet", "kitten": "pet", "soup": "food", "rain": "other"}
+    rows = [(f"{word} {n}", topic) for n in range(25) for word, topic in topics.items()]
+    model = abl.fit(rules, abl.read_table(write(tmp_path / "t.csv", rows), rules), QUICK)
+    new = abl.read_table(write(tmp_path / "new.csv", [(word, "") for word in topics]), rules)
+    assert model.predict(new).labels == list(topics.values())
+    assert [finding.verdict for finding in model.findings] == ["keep", "drop"]
+
+
+def test_a_network_is_not_pushed_past_its_labels_by_soft_constraints(load, tmp_path):
+    """Half of the soups are food. The texts without a label must not make it all of them."""
+    rules = load(LABELS + '0.9 :: inconsistent :- mentions("soup"), \\+ has(food).')
+    rows = [("soup", "food"), ("soup", "none"), ("rain", "none")] * 20 + [("soup", "")] * 200
+    examples = abl.read_table(write(tmp_path / "t.csv", rows), rules)
+    model = abl.fit(rules, examples, replace(QUICK, baseline=False))
+    assert model.encoder.read(examples)[0, 2, 1].exp().item() == pytest.approx(0.5, abs=0.1)
 
 
 def test_train_predict_explain_and_export(cli, load, tmp_path):
@@ -167,7 +197,7 @@ def test_train_predict_explain_and_export(cli, load, tmp_path):
 
 
 @pytest.mark.parametrize("informative", [True, False])
-def test_the_guard_takes_the_rules_only_if_they_help(load, tmp_path, informative):
+def test_the_rules_gain_only_if_they_know_something(load, tmp_path, informative):
     """The network is blind here: every text has the same features."""
     source = (
         RULES + '0.5 :: inconsistent :- has(food), \\+ mentions("soup"), \\+ mentions("quiche").'
@@ -175,27 +205,29 @@ def test_the_guard_takes_the_rules_only_if_they_help(load, tmp_path, informative
     rules = load(source if informative else source.replace('s("', 's("never '))
     examples = abl.read_table(notes(tmp_path / "t.csv", 90, 20, ("soup", "quiche")), rules)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Encoder, "inputs", lambda _, texts, *__: np.ones((len(texts), 2), "f"))
+        patch.setattr(TextFeatures, "width", 2)
+        patch.setattr(TextFeatures, "inputs", lambda _, texts, *__: np.ones((len(texts), 2), "f"))
         model = abl.fit(rules, examples, QUICK)
         scores = model.evaluate(examples)
-    assert model.rules_share == informative
-    assert scores.micro_f1 == (1 if informative else scores.baseline_micro_f1)
+    assert scores.micro_f1 == pytest.approx(1 if informative else scores.baseline_micro_f1)
+    assert ("gained" in summary(scores, model.mixture)) == informative
 
 
-def test_every_rival_learns(load, tmp_path):
+def test_every_rival_learns(load, tmp_path, monkeypatch):
     rules = load(RULES.replace('"soup"), \\+ has(dog)', '"poodle"), \\+ has(dog)'))
     settings = abl.Settings(model="ngrams", epochs=3, batch_size=32)
-    study = Study(rules, abl.read_table(notes(tmp_path / "a.csv", 60, 30), rules), settings)
-    exam = Study(rules, abl.read_table(notes(tmp_path / "b.csv", 40, seed=1), rules), settings)
-    for name, method in RIVALS.items():
-        p = method(study, study.examples.labelled)[0](exam, exam.rows)
-        assert f1(p > 0.5, exam.truth).min() > 0.8, name
+    train = abl.read_table(notes(tmp_path / "a.csv", 60, 30), rules)
+    test = abl.read_table(notes(tmp_path / "b.csv", 40, seed=1), rules)
+    monkeypatch.setattr("abl.data.examples.ENOUGH_HELD_OUT", 1)
+    monkeypatch.setattr("abl.bench.semi_supervised.ROUNDS", 1)
+    for name, row in rivals(rules, train, test, settings).items():
+        assert min(row.values()) > 0.8, name
 
 
 class Tiny(torch.nn.Module):
     """Stands in for a transformer, and for its tokenizer."""
 
-    config, model_max_length = SimpleNamespace(hidden_size=32), 40
+    hidden_size, config, model_max_length = 32, SimpleNamespace(hidden_size=32), 40
 
     def __init__(self, seen):
         super().__init__()
@@ -212,12 +244,12 @@ class Tiny(torch.nn.Module):
 @pytest.fixture
 def tokenized(monkeypatch):
     seen, tiny = [], lambda seen, *_, **__: Tiny(seen)
-    monkeypatch.setattr(Encoder, "_load", staticmethod(partial(tiny, seen)))
+    monkeypatch.setattr(TextFeatures, "_load", staticmethod(partial(tiny, seen)))
     return seen
 
 
 def test_features_are_computed_once_and_ignore_padding(tokenized):
-    encode = partial(Encoder("hf:tiny").inputs, device=torch.device("cpu"))
+    encode = partial(TextFeatures("hf:tiny").inputs, device=torch.device("cpu"))
     first, second = encode(["a long text", "ab"]), encode(["abab", "ab"])
     assert tokenized == ["ab", "a long text", "abab"]
     assert first[1] == pytest.approx(second[0], abs=1e-2)
@@ -228,14 +260,14 @@ def test_fine_tuning_trains_and_saves_the_encoder(tokenized, load, tmp_path):
     settings = abl.Settings("hf:tiny", epochs=20, learning_rate=0.3, fine_tune=True)
     abl.fit(rules, examples, settings).save(tmp_path / "run")
     model = abl.load(tmp_path / "run")
-    assert not torch.equal(model.readers["rules"].encoder.transformer.table, Tiny([]).table)
+    assert not torch.equal(model.encoder.networks[0].encoder.transformer.table, Tiny([]).table)
     assert model.evaluate(examples).micro_f1 > 0.9
 
 
 def test_the_legal_task(tmp_path, monkeypatch):
     monkeypatch.setenv("ABL_DATA_DIR", str(tmp_path))
     rules = abl.Rules(LIBRARY / "legal.pl")
-    assert len(rules.weighted) == 166 and Labels.of(rules).names == list(legal.NAMES)
+    assert len(rules.weighted) == 166 and rules.labels == list(legal.NAMES)
     with pytest.raises(abl.AblError, match=r"put it in .*\$ABL_DATA_DIR/divorce"):
         legal.legal(rules)
     documents = [

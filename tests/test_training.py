@@ -17,7 +17,7 @@ from abl.data.images import ImageArray
 from abl.networks import BUILT_IN, Architecture, lenet5
 from abl.perception import loader
 from abl.training import checkpoint, cuda_graph
-from abl.training.run import TrainingRun
+from abl.training.with_rules import WithRules
 
 QUICK = Settings(epochs=4, batch_size=16, starts=2, device="cpu")
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
@@ -55,7 +55,7 @@ def test_true_readings_never_leak_into_predictions(load):
 def test_two_exchanged_values_are_put_right(load, monkeypatch):
     """The only start is made to begin from a network that has 0 and 1 the wrong way round."""
     rules, alone = load(SUMS), replace(QUICK, baseline=False)
-    confused, enter = fit(rules, pairs(400), alone).encoder, TrainingRun._untrained
+    confused, enter = fit(rules, pairs(400), alone).encoder, WithRules._untrained
     confused.readouts[0].rename([1, 0, 2])
     confused.readouts[0].matrix.mul_(50)
 
@@ -64,7 +64,7 @@ def test_two_exchanged_values_are_put_right(load, monkeypatch):
         learner.encoder.load_state_dict(confused.state_dict())
         return learner
 
-    monkeypatch.setattr(TrainingRun, "_untrained", entering)
+    monkeypatch.setattr(WithRules, "_untrained", entering)
     frozen = replace(alone, epochs=1, learning_rate=1e-9)
     test = pairs(100, 1, reveal=True)
     assert fit(rules, pairs(400), replace(frozen, starts=1)).evaluate(test).symbol_accuracy < 0.5

@@ -1,20 +1,21 @@
 """The paper's Table 2, on the stand-in for its legal data."""
 
 import tempfile
-from functools import partial
 from pathlib import Path
+
+import numpy as np
 
 from abl.bench import semi_supervised
 from abl.data.examples import Examples
+from abl.fitting import fit
 from abl.kb.bridge import LIBRARY
 from abl.kb.export import Ruling, export
 from abl.kb.rules import Rules
 from abl.perception.text import CHINESE, NGRAMS
+from abl.predictions import Predictions
 from abl.settings import Settings
+from abl.targets import Target
 from abl.tasks.legal import legal
-from abl.text.fitting import fit_text
-from abl.text.scores import f1
-from abl.text.study import Study
 
 RIVALS = {
     "Supervised": semi_supervised.supervised,
@@ -22,6 +23,7 @@ RIVALS = {
     "Tri-training": semi_supervised.tri_training,
     "SS-ABL": semi_supervised.ss_abl,
 }
+MEASURES = ("micro_f1", "macro_f1")
 Row = dict[str, float]
 
 
@@ -47,19 +49,29 @@ def table_2(seed: int, quick: bool = False) -> dict[str, Row]:
 
 def rivals(rules: Rules, train: Examples, test: Examples, settings: Settings) -> dict[str, Row]:
     """All have the same features, network, folds and choice of threshold as Safe-ABL."""
-    study = Study(rules, train, settings)
-    exam, table = Study(rules, test, settings, study.priors), {}
+    target, table = Target.of(rules), {}
+    taught, held = zip(*train.folds(settings.seed), strict=True)
+    whole, *folds = (
+        semi_supervised.Texts(rules, train, settings, np.intersect1d(own, train.labelled))
+        for own in (train.labelled, *taught)
+    )
+    labels = train.take(np.concatenate(held)).targets
+
+    def scored(raw: Predictions, threshold: float, labels: list[str | None]) -> Row:
+        measures = target.measures(target.decode(raw, threshold), labels)
+        return {name: measures[name](np.ones((1, len(labels)))).item() for name in MEASURES}
+
     for name, method in RIVALS.items():
-        choice = study.choose(partial(method, study))
-        p = method(study, train.labelled)[choice.variant](exam, exam.rows)
-        table[name] = _row(*f1(p > choice.threshold, exam.truth).tolist())
+        each = [[p(train.take(h)) for p in method(f)] for f, h in zip(folds, held, strict=True)]
+        variants = [Predictions.of(rules.labels, p) for p in np.concatenate(each, axis=1)]
+        cuts = [target.threshold(raw, labels) for raw in variants]
+        merits = [sum(scored(*pair, labels).values()) for pair in zip(variants, cuts, strict=True)]
+        best = int(np.argmax(merits))
+        raw = Predictions.of(rules.labels, method(whole)[best](test))
+        table[name] = scored(raw, cuts[best], test.targets)
     return table
 
 
 def _ours(rules: Rules, train: Examples, test: Examples, settings: Settings) -> Row:
-    scores = fit_text(rules, train, settings).evaluate(test)
-    return _row(scores.micro_f1 or 0.0, scores.macro_f1 or 0.0)
-
-
-def _row(micro: float, macro: float) -> Row:
-    return {"micro_f1": micro, "macro_f1": macro}
+    scores = fit(rules, train, settings).evaluate(test)
+    return {name: getattr(scores, name) for name in MEASURES}

@@ -27,7 +27,7 @@ WIDTH = 256
 class DataOnlyNetwork(nn.Module):
     """From an example's items and observed symbols straight to `outputs` logits.
 
-    These are for a softmax over labels or, with `members`, for a sigmoid for each member of a set.
+    These are for a softmax over labels or, if the label is a set, for a sigmoid for each member.
     If the number of table `columns` is None, the one backbone gives the logits itself.
     """
 
@@ -37,11 +37,10 @@ class DataOnlyNetwork(nn.Module):
         specs: Sequence[InputSpec],
         loader: Loader | None,
         outputs: int,
-        members: bool,
         columns: int | None,
     ) -> None:
         super().__init__()
-        self.outputs, self.members, self.columns = outputs, members, columns
+        self.outputs, self.columns = outputs, columns
         if columns is None:
             specs = [replace(specs[0], symbols=specs[0].symbols[:1])]
         self.encoder = Encoder(rules, specs, loader, features=FEATURES if columns else outputs)
@@ -64,17 +63,16 @@ class DataOnlyNetwork(nn.Module):
         loader: Loader,
         training: Examples,
         outputs: int,
-        members: bool,
     ) -> "DataOnlyNetwork":
         """Where one text is all the data, this is a linear model of the text's features."""
         symbols = enumerate(rules.symbols)
         if all(index in specs[0].symbols or symbol.is_phrase for index, symbol in symbols) and (
             specs[0].kind == "text" and specs[0].joint
         ):
-            return cls(rules, specs, loader, outputs, members, None)
+            return cls(rules, specs, loader, outputs, None)
         perceived = [index for spec in specs for index in spec.symbols]
         known = np.ma.masked_invalid(features(rules, training, perceived))
-        network = cls(rules, specs, loader, outputs, members, known.shape[1])
+        network = cls(rules, specs, loader, outputs, known.shape[1])
         network.centre.copy_(torch.tensor(known.mean(0).filled(0)))
         network.scale.copy_(torch.tensor(known.std(0).filled(1)).clamp(min=0.5))
         return network
@@ -90,14 +88,13 @@ class DataOnlyNetwork(nn.Module):
         trust: bool,
     ) -> "DataOnlyNetwork":
         """From `describe()` and `state_dict()`. Without `trust`, no code is imported by name."""
-        shape = [description[name] for name in ("outputs", "members", "columns")]
-        network = cls(rules, trusted_specs(description, trust), None, *shape)
+        specs = trusted_specs(description, trust)
+        network = cls(rules, specs, None, description["outputs"], description["columns"])
         network.load_state_dict(tensors)
         return network.to(choose_device(str(device)))
 
     def describe(self) -> dict[str, Any]:
-        shape = {"outputs": self.outputs, "members": self.members, "columns": self.columns}
-        return {**self.encoder.describe(), **shape}
+        return {**self.encoder.describe(), "outputs": self.outputs, "columns": self.columns}
 
     def attend(self, examples: Examples) -> None:
         """Take the examples that positions refer to from now on."""
@@ -110,26 +107,28 @@ class DataOnlyNetwork(nn.Module):
             self.to(encoder.device)
 
     def forward(self, inputs: Inputs, examples: Tensor) -> Tensor:
-        """Logits [example, output]."""
-        read: Tensor = self.encoder(inputs)
-        if not self.columns:
-            return read[:, 0]
-        # Centring each symbol's features keeps early steps from silencing all of them at once.
-        read = nn.functional.layer_norm(read, [FEATURES]) * self.seen[examples, :, None]
-        logits: Tensor = self.head(torch.cat([read.flatten(1), self.table[examples]], 1))
-        return logits
+        """Log probabilities [example, question, answer]. A label is one question, and a set has
+        one for each member, with the answers no and yes."""
+        logits: Tensor = self.encoder(inputs)
+        if self.columns:
+            # Centring each symbol's features keeps early steps from silencing all of them at once.
+            read = nn.functional.layer_norm(logits, [FEATURES]) * self.seen[examples, :, None]
+            logits = self.head(torch.cat([read.flatten(1), self.table[examples]], 1))[:, None]
+        if self.encoder.rules.is_set:
+            logits = nn.functional.pad(logits.transpose(1, 2), (1, 0))
+        return logits.log_softmax(-1, dtype=torch.float64)
 
     def probabilities(self, examples: Examples) -> Floats:
         """[example, output]."""
         self.attend(examples)
-        return self.probabilities_from(self.encoder.loader(examples), np.arange(len(examples)))
+        p = self.answers_from(self.encoder.loader(examples), np.arange(len(examples)))
+        return p[..., 1] if self.encoder.rules.is_set else p[:, 0]
 
     @torch.no_grad()
-    def probabilities_from(self, loader: Loader, chosen: Ints) -> Floats:
-        """`probabilities`, for some of the examples that it attends to."""
+    def answers_from(self, loader: Loader, chosen: Ints) -> Floats:
+        """[example, question, answer]: probabilities, for some of the attended examples."""
         self.eval()
-        logits = torch.cat([self(*batch) for batch in loader.in_order(chosen)]).double()
-        return (logits.sigmoid() if self.members else logits.softmax(-1)).cpu().numpy()
+        return torch.cat([self(*batch) for batch in loader.in_order(chosen)]).exp().cpu().numpy()
 
     def parameter_groups(self, rate: float | None) -> list[ParameterGroup]:
         groups = self.encoder.parameter_groups(rate)

@@ -118,7 +118,7 @@ class Encoder(nn.Module):
 
     def read(self, examples: Examples) -> Tensor:
         """[example, perceived symbol, value]: log probabilities, as they are used to predict."""
-        given = GivenValues(examples, self.perceived, self.sizes).to(self.device)
+        given = GivenValues(self.rules, examples, self.perceived).to(self.device)
         return self.read_from(self.loader(examples), given, np.arange(len(examples)))
 
     @torch.no_grad()

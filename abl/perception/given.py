@@ -5,6 +5,8 @@ import torch
 from torch import Tensor, nn
 
 from abl.data.examples import Examples
+from abl.kb.matrices import domain_sizes
+from abl.kb.rules import Rules
 from abl.tensors import constant
 
 
@@ -14,8 +16,9 @@ class GivenValues(nn.Module):
     `log_p` is [example, perceived symbol, value], and `examples` holds those examples' positions.
     """
 
-    def __init__(self, examples: Examples, perceived: list[int], sizes: list[int]) -> None:
+    def __init__(self, rules: Rules, examples: Examples, perceived: list[int]) -> None:
         super().__init__()
+        sizes = domain_sizes(rules, perceived)
         seen, values = examples.slots[:, perceived] >= 0, examples.values[:, perceived]
         self.plain = bool(seen.all() and np.isnan(values).all())
         """Whether there are none, and every symbol has its item."""

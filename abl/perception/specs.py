@@ -28,7 +28,7 @@ from abl.settings import Settings
 WEIGHT_DECAY = 0.05
 SCENE_SIDE = 96
 """A picture of many symbols is shrunk to the area of a square with this side."""
-TEXT_PENALTY = 0.005
+TEXT_PENALTY = 0.01
 """Times a text head's squared weights, against the summed loss of all the examples."""
 FROZEN_RATE, ENCODER_RATE, HEAD_RATE = 0.5, 3e-5, 0.02
 """For a head on fixed features; and for a text's encoder and head while both are trained."""
@@ -45,7 +45,6 @@ class Defaults(NamedTuple):
     most_examples: int = 64
     epochs: int = 12
     least_steps: int = 1000
-    round: int = 16
 
 
 @dataclass(frozen=True)
@@ -187,7 +186,7 @@ class TextSpec(InputSpec):
 
     @property
     def defaults(self) -> Defaults:
-        return Defaults(16, 16, 5, 1000, 1) if self.fine_tune else Defaults(128, 128, 5, 300, 1)
+        return Defaults(16, 16, 5, 1000) if self.fine_tune else Defaults(128, 128, 5, 300)
 
     @cached_property
     def features(self) -> TextFeatures:

@@ -1,6 +1,8 @@
 """A run of format 1, as the present format would hold a model that gives the same labels."""
 
+import re
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
@@ -13,27 +15,31 @@ from abl.guard.trees import Trees
 from abl.kb.arrays import Floats, Ints
 from abl.kb.parameters import Parameters
 from abl.kb.rules import Rules
-from abl.perception import format_1
 from abl.rules import gaps
 from abl.settings import Settings
 from abl.tensorfile import within
 
 FALLBACK_LABELS = 32
 
+Json = dict[str, Any]
+Tensors = dict[str, Tensor]
+Networks = Iterator[tuple[str, Json, Tensors]]
+"""The name, description and state of the encoder and, if there is one, of the data alone."""
+
 
 def from_format_1(
-    rules: Rules, result: dict[str, Any], saved: dict[str, Any], tensors: dict[str, Tensor]
-) -> tuple[dict[str, Any], dict[str, Any], dict[str, Tensor]]:
+    rules: Rules, result: Json, saved: Json, tensors: Tensors
+) -> tuple[Json, Json, Tensors]:
     """From its result.json, model.json and tensors to ours."""
     description = {"vocabulary": saved["classes"] or rules.labels, "facts": saved["facts"]}
-    migrated: dict[str, Tensor] = {}
-    networks = format_1.from_format_1(rules, saved, tensors, Settings(**result["settings"]))
-    for name, part in (("encoder", "encoder"), ("network", "data_only")):
-        if part in networks:
-            description[name], state = networks[part]
+    settings, migrated, baseline = Settings(**result["settings"]), {}, None
+    if saved["perceived"]:
+        networks = _image_networks if saved["images"] else _text_networks
+        for name, shape, state in networks(rules, saved, tensors, settings):
+            description[name] = shape
             migrated |= {f"{name}.{key}": tensor for key, tensor in state.items()}
-    baseline = "network" if "data_only" in networks else None
-    if not networks and (trees := within(tensors, "baseline.")):
+        baseline = "network" if "network" in description else None
+    elif trees := within(tensors, "baseline."):
         baseline, arrays = "trees", {name: tensor.numpy() for name, tensor in trees.items()}
         migrated["table.trees.0"] = torch.tensor(Trees(_as_lightgbm(**arrays)).stored())
 
@@ -51,7 +57,43 @@ def from_format_1(
     return {**result, **parameters, "mixture": mixture, "conflicts": []}, description, migrated
 
 
-def _parameters(rules: Rules, result: dict[str, Any], saved: dict[str, Any]) -> Parameters:
+def _image_networks(rules: Rules, saved: Json, tensors: Tensors, settings: Settings) -> Networks:
+    perceived, model = saved["perceived"], settings.networks or "lenet5"
+    shared = {"kind": "image", "joint": False, "format": saved["images"], "processor": False}
+    specs = [
+        {**shared, "symbols": [perceived[position] for position in group], "model": model}
+        for group in rules.sharing(perceived)
+    ]
+    state = within(tensors, "perception.")
+    for name in [name for name in state if settings.estimator and name.endswith(".pixels")]:
+        stem = name.removesuffix("pixels")
+        state[f"{stem}rows"] = state.pop(name)
+        state[f"{stem}labels"] = state[f"{stem}labels"][:, None]
+    yield "encoder", {"networks": specs, "estimator": settings.estimator}, state
+    if state := within(tensors, "baseline."):
+        shape = {"outputs": len(saved["classes"]), "columns": len(state["centre"])}
+        renamed = {re.sub("^perception", "encoder", name): t for name, t in state.items()}
+        yield "network", {"networks": specs, **shape}, renamed
+
+
+def _text_networks(rules: Rules, saved: Json, tensors: Tensors, settings: Settings) -> Networks:
+    def state(reader: str, prefix: str, outputs: int) -> Tensors:
+        own = within(tensors, f"readers.{reader}.")
+        return {f"{prefix}networks.0.{name}": tensor for name, tensor in own.items()} | {
+            f"{prefix}readouts.0.matrix": torch.eye(outputs),
+            f"{prefix}readouts.0.shift": torch.zeros(outputs),
+        }
+
+    count = len(saved["perceived"])
+    spec = {"kind": "text", "symbols": saved["perceived"], "joint": True, "model": settings.model}
+    description = {"networks": [{**spec, "fine_tune": settings.fine_tune}], "estimator": None}
+    yield "encoder", description, state("rules", "", 2 * count)
+    if within(tensors, "readers.baseline."):
+        shape = {"outputs": count, "columns": None}
+        yield "network", description | shape, state("baseline", "encoder.", count)
+
+
+def _parameters(rules: Rules, result: Json, saved: Json) -> Parameters:
     """What the rules left open went to the commonest labels or, but for a leak, to the default."""
     counts, leak, rates = Counter(saved["labels"]), result["leak"], {}
     if not rules.parts:

@@ -1,5 +1,6 @@
 """The training loop's step for scikit-learn estimators, which take no gradients."""
 
+import math
 from functools import partial
 from typing import cast
 
@@ -11,11 +12,19 @@ from abl.perception.encoder import Readout
 from abl.perception.estimators import Estimator
 from abl.training.learners import WEIGHT_RATE, Abduction
 from abl.training.objectives import UNKNOWN, Revising, surprisal
-from abl.training.trainer import Trainer
+from abl.training.trainer import Plan, Trainer
 
 SEGMENT_ITEMS = 6000
 """An estimator is fitted on about this many items at a time, but for the last."""
+EPOCHS, START_STEPS = 6, 12
 WEIGHING_STEPS, WEIGHED_EXAMPLES = 10, 256
+
+
+def plan(examples: int, items_each: int, epochs: float | None) -> Plan:
+    """Each step takes one segment of the examples."""
+    segments = min(examples, max(2, examples * items_each // SEGMENT_ITEMS))
+    steps = math.ceil((epochs or EPOCHS) * segments)
+    return Plan(steps, math.ceil(examples / segments), None, round=1)
 
 
 class EstimatorTrainer(Trainer):

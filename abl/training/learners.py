@@ -7,8 +7,6 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from abl.kb.arrays import Bools, Ints
-from abl.perception.data_only import DataOnlyNetwork
 from abl.perception.encoder import Encoder
 from abl.perception.given import GivenValues
 from abl.perception.loader import Inputs
@@ -21,8 +19,6 @@ WEIGHT_RATE = 0.02
 
 
 class Learner(nn.Module):
-    encoder: Encoder
-
     def prepare(self, batches: Tensor) -> Sequence[Any]:
         """What each step of a round needs besides its inputs. By default, it is the positions of
         its examples, which `batches` gives as [step, example]."""
@@ -33,7 +29,8 @@ class Learner(nn.Module):
         raise NotImplementedError
 
     def parameter_groups(self, rate: float | None) -> list[ParameterGroup]:
-        return self.encoder.parameter_groups(rate)
+        """For the optimiser. A `rate` of None is the one that suits each network."""
+        raise NotImplementedError
 
 
 class Abduction(Learner):
@@ -81,9 +78,6 @@ class Abduction(Learner):
             blocks[-1][:, positions] = own
         return torch.cat(blocks, -1) * self.given.seen[examples, :, None]
 
-    def cpu_state(self) -> dict[str, Tensor]:
-        return {name: tensor.cpu() for name, tensor in self.state_dict().items()}
-
     def parameter_groups(self, rate: float | None) -> list[ParameterGroup]:
         weights = {"params": [self.objective.loss.weights], "lr": WEIGHT_RATE, "weight_decay": 0}
         return [*self.encoder.parameter_groups(rate), weights]
@@ -96,34 +90,3 @@ def _hidden(network: nn.Module, items: Tensor) -> Tensor:
         with layer.register_forward_pre_hook(lambda _, arguments: read.append(arguments[0])):
             network(items)
     return read[-1].flatten(1)
-
-
-class Supervised(Learner):
-    """Cross-entropy against soft `readings`, [example, symbol, value]."""
-
-    def __init__(self, encoder: Encoder, readings: Tensor) -> None:
-        super().__init__()
-        self.encoder, self.readings = encoder, constant(readings.cpu(), torch.float32)
-
-    def forward(self, inputs: Inputs, examples: Tensor) -> Tensor:
-        log_p: Tensor = self.encoder(inputs).log_softmax(-1)
-        return -(self.readings[examples] * log_p.where(log_p.isfinite(), 0)).sum((1, 2)).mean()
-
-
-class DataOnly(Learner):
-    """Cross-entropy against classes [example], or against the members of sets [example, member]."""
-
-    def __init__(self, network: DataOnlyNetwork, labels: Ints | Bools) -> None:
-        super().__init__()
-        self.network = network
-        self.labels = constant(labels, torch.float32 if network.members else torch.int64)
-
-    def forward(self, inputs: Inputs, examples: Tensor) -> Tensor:
-        logits, labels = self.network(inputs, examples), self.labels[examples]
-        if not self.network.members:
-            return nn.functional.cross_entropy(logits, labels)
-        each = nn.functional.binary_cross_entropy_with_logits(logits, labels, reduction="none")
-        return each.sum(1).mean()
-
-    def parameter_groups(self, rate: float | None) -> list[ParameterGroup]:
-        return self.network.parameter_groups(rate)

@@ -13,7 +13,7 @@ from PIL import Image, ImageDraw
 
 WEATHER = ("sun", "cloud", "rain", "storm", "snow", "fog")
 SIDE, THUMBNAIL = 72, 10
-"""Of one day in pixels: as it is drawn, and in a vector."""
+"""Of one day in pixels: as it is drawn, at twice its final size, and in a vector."""
 LABELLED = 0.01
 """The share of the training forecasts whose three symbols are given."""
 
@@ -44,7 +44,7 @@ def picture(days: list[str]) -> Image.Image:
         for stroke in STROKES[weather]:
             points = [centre + turn * p + complex(random.gauss(), random.gauss()) for p in stroke]
             ImageDraw.Draw(image).line([(p.real, p.imag) for p in points], ink, width)
-    return image
+    return image.reduce(2)
 
 
 def to_pack(days: list[str]) -> str:
