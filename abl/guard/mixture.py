@@ -18,9 +18,10 @@ from abl.targets import THRESHOLDS, Labels, Target
 
 RULES, DATA, MIXTURE = "rules", "data", "mixture"
 """The sources of predictions. The rules are also a member."""
-HEAD_START, RULES_HEAD_START = 0.5, 4.0
-"""A Dirichlet prior on the shares, in examples. A small table cannot tell the members apart, and
-the rules then have most say, since they alone know more than the table."""
+HEAD_STARTS = {RULES: 16.0, "linear": 4.0, "linear+rules": 4.0}
+"""A Dirichlet prior on the shares, in examples. Where a small table cannot tell the members apart,
+those that learn least from it have most say. Any other member has `HEAD_START`."""
+HEAD_START = 2.0
 LEAST_SHARE = 0.03
 """A member with less is left out."""
 
@@ -65,8 +66,12 @@ def _shares(chances: Mapping[str, Floats], counts: Floats) -> dict[str, float]:
     table = np.stack(list(chances.values()), -1) + metrics.LEAST
     weights = np.repeat(counts, table.shape[1])
     table = table.reshape(len(weights), len(chances))
-    shares = np.full(len(chances), 1 / len(chances))
-    prior = np.array([RULES_HEAD_START if name == RULES else HEAD_START for name in chances])
+    # A member loses its head start as it falls some standard errors behind the best.
+    losses = metrics.log_loss(table)
+    behind = losses - losses[:, [np.argmin(weights @ losses)]]
+    z = behind.mean(0) * np.sqrt(weights.sum()) / (behind.std(0) + 1e-9)
+    prior = np.array([HEAD_STARTS.get(name, HEAD_START) for name in chances]) * np.exp(-(z**2) / 8)
+    shares = prior + 0.01
     for _ in range(300):
         before, shares = shares, shares * ((weights / (table @ shares)) @ table) + prior
         shares /= shares.sum()
