@@ -28,7 +28,8 @@ def test_the_tutorial_and_the_api_page(cli, monkeypatch):
     source, pruned = blocks("docs/tutorial.md", "prolog")
     assert source == (ROOT / "examples/dice/dice.pl").read_text()
     without_weights = re.compile(r"^[\d.]+ ::", re.M)
-    assert without_weights.sub("", Path("pruned.pl").read_text()) == without_weights.sub("", pruned)
+    exported = Path("pruned.pl").read_text().partition("\n% Learned")[0]
+    assert without_weights.sub("", exported) == without_weights.sub("", pruned)
     assert json.loads(Path("runs/dice/result.json").read_text())["accuracy"] > 0.95
 
     names = {}

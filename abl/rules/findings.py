@@ -41,8 +41,8 @@ class Report:
         findings = _findings(grounding, weighing, plain)
         kept = np.array([finding.verdict == "keep" for finding in findings], float)
         rows = grounding.examples.rows[grounding.examples.labelled]
-        voting = np.array([f.verdict == "keep" or f.sway >= 0.5 for f in findings], float)
-        explained, allowed = _explained(grounding, coded, voting)
+        weights = np.array([f.sway * (f.verdict == "keep" or f.sway >= 0.5) for f in findings])
+        explained, allowed = _explained(grounding, coded, weights)
         if grounding.engine.soft:
             allowed = _explained(grounding, coded, 0 * kept)[1]
         if (impossible := allowed < np.exp(FLOOR)).all():
@@ -152,14 +152,16 @@ def _conflicts(rules: Rules, weighing: Weighing, kept: Floats) -> list[Conflict]
     ]
 
 
-def _explained(grounding: Grounding, coded: Coded, on: Floats) -> tuple[Floats, Floats]:
+def _explained(grounding: Grounding, coded: Coded, weights: Floats) -> tuple[Floats, Floats]:
     """[labelled example] each: the chance that these rules, or else the default, give the least
     likely part of its label. And the chance that they allow the example."""
     labelled = grounding.examples.labelled
     explained, allowed = [], []
     for chunk in grounding.chunks(labelled):
         place, completions = grounding.completions.of(chunk)
-        found = grounding.derive(on, "alternatives", completions, dict(coded.values), coded.members)
+        found = grounding.derive(
+            weights, "alternatives", completions, dict(coded.values), coded.members
+        )
         codes, parts = coded.codes[chunk[place]].ravel(), coded.codes.shape[1]
         own = np.where(codes < 0, 1, found.of_label(codes) + found.none * (codes == coded.default))
         shares = grounding.completions.probability[completions] * np.exp(found.log_allowed)

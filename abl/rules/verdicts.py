@@ -1,4 +1,4 @@
-"""From the fit to a verdict and its reason for each rule. `docs/method.md` has the table."""
+"""From the fit to a verdict and its reason for each rule. `docs/rulebases.md` has the table."""
 
 import math
 from collections.abc import Callable
