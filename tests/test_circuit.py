@@ -7,8 +7,8 @@ from programs import LABELS, SIZES, BruteForce, random_inputs, random_program, w
 
 from abl.inference import top_k
 from abl.inference.choice import Engines
+from abl.inference.firings import derive
 from abl.kb.compilation import factor_graph
-from abl.predictions import Predictions
 
 ROWS = np.zeros(len(LABELS), int)
 NOTHING_OBSERVED = np.zeros((1, 0))
@@ -38,10 +38,24 @@ def all_sums(engine, log_p, weights, rows, slack):
     ).exp()
 
 
-def distribution(engine, log_p, weights, rows):
-    labels, derived, nothing = engine.derive(log_p.detach(), weights.detach(), rows)
-    chances = [Predictions(labels, derived).probability([y] * len(rows)) for y in LABELS]
-    return np.array([*chances, nothing])
+def distribution(rules, engine, log_p, weights, rows):
+    """What the firings come to, under each way to combine the target clauses."""
+    firings, found = engine.firings(log_p.detach(), weights.detach(), rows), []
+    for way in ["alternatives", "equation_4"] + ["evidence"] * (not rules.cutting):
+        labels = {label: code for code, label in enumerate(LABELS)}
+        derived, none, log_allowed = derive(firings, weights.detach().numpy(), way, labels)
+        found.append([*derived.toarray().T[: len(LABELS)], none, np.exp(log_allowed)])
+    return np.array(found)
+
+
+def assert_same_effects(engines, log_p, weights, rows):
+    """The label's mass with each rule on and off."""
+    shares = log_p.new_full((len(rows),), 0.1)
+    one, other = (
+        e.posterior(log_p, weights, e.encode(rows, LABELS), 0.01, shares).rule_effects
+        for e in engines
+    )
+    np.testing.assert_allclose(one, other, atol=1e-6)
 
 
 def table_of(seed):
@@ -54,8 +68,7 @@ def table_of(seed):
 
 @pytest.mark.parametrize("seed", range(16))
 def test_agrees_with_the_matrices(tmp_path, seed):
-    text = random_program(seed, flat=True)
-    rules = written(tmp_path, text)
+    rules = written(tmp_path, random_program(seed, flat=True))
     for engines, rows in (
         (Engines(rules, range(4), NOTHING_OBSERVED), ROWS),
         (Engines(rules, [0, 3], *table_of(seed)), np.arange(5)),
@@ -64,14 +77,11 @@ def test_agrees_with_the_matrices(tmp_path, seed):
         log_p, weights = inputs = random_inputs(seed, engines.sizes, 5, len(rules.weighted))
         ours, theirs = (all_sums(e, log_p, weights, rows, 0.01) for e in (circuit, matrices))
         assert_same(ours, theirs, inputs)
-        ours, theirs = (distribution(e, log_p, weights, rows) for e in (circuit, matrices))
+        ours, theirs = (distribution(rules, e, log_p, weights, rows) for e in (circuit, matrices))
         np.testing.assert_allclose(ours, theirs, atol=1e-6)
+        assert_same_effects((circuit, matrices), log_p, weights, rows)
 
         log_p, on = log_p.detach(), weights.detach().numpy() > 0.5
-        if "!" not in text:
-            ours, theirs = (e.effects(log_p, on, rows, LABELS) for e in (circuit, matrices))
-            for one, other in zip(ours, theirs, strict=True):
-                np.testing.assert_allclose(one.toarray(), other.toarray(), atol=1e-6)
         for label in [None, *LABELS] * (rows is ROWS):
             ours, theirs = (e.likeliest(log_p[0], on, 0, label) for e in (circuit, matrices))
             np.testing.assert_array_equal(ours, theirs)
@@ -108,10 +118,9 @@ def test_a_search_that_lists_every_world_is_exact(tmp_path, monkeypatch, seed):
     both = engines.search("of this test"), engines.circuit()
     log_p, weights = inputs = random_inputs(seed, engines.sizes, 5, len(rules.weighted))
     assert_same(*(all_sums(engine, log_p, weights, rows, 0.01) for engine in both), inputs)
-    ours, theirs = (distribution(engine, log_p, weights, rows) for engine in both)
+    ours, theirs = (distribution(rules, engine, log_p, weights, rows) for engine in both)
     np.testing.assert_allclose(ours, theirs, atol=1e-6)
+    assert_same_effects(both, log_p, weights, rows)
     log_p, on = log_p.detach(), weights.detach().numpy() > 0.5
-    for one, other in zip(*(e.effects(log_p, on, rows, LABELS) for e in both), strict=True):
-        np.testing.assert_allclose(one.toarray(), other.toarray(), atol=1e-6)
     for label in (None, "1"):
         np.testing.assert_array_equal(*(e.likeliest(log_p[0], on, 0, label) for e in both))

@@ -19,9 +19,11 @@ from abl.kb.compilation import budget
 from abl.kb.compilation.compiler import compile_circuit
 from abl.kb.errors import DataError, RuleError
 from abl.kb.export import Ruling, export
+from abl.kb.parameters import Parameters
 from abl.kb.parts import join, split
 from abl.kb.rules import Parts, Rules
-from abl.predictions import Predictions
+from abl.rules.grounding import Grounding
+from abl.rules.model import RuleModel
 from abl.tasks.addition import rule_file
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
@@ -40,6 +42,11 @@ def chances(engine, log_p, weights, labels):
     keys = engine.encode(np.zeros(len(labels), int), labels)
     weights = torch.as_tensor(weights, dtype=torch.float64)
     return engine.likelihood(log_p.expand(len(labels), -1, -1), weights, keys, 0).derived
+
+
+def predicted(rules, engine, log_p, weights, rows):
+    grounding = Grounding.around(rules, engine, log_p, np.array(rows))
+    return RuleModel(rules, list(map(float, weights)), Parameters()).predict(grounding)
 
 
 def table(values, targets):
@@ -81,10 +88,9 @@ def test_long_sums_cost_linear_work_and_do_not_underflow():
     left, right = (int("".join(map(str, half[::-1]))) for half in truth.view(2, -1).tolist())
     logits = 20.0 * torch.nn.functional.one_hot(truth, 10)
     weights = torch.tensor([1.0, 0, 0, 0], dtype=torch.float64)
-    found = loss.engine.derive(loss.log_probabilities(logits), weights, np.zeros(1, int))
-    assert Predictions(found.labels, found.derived).labels == [str(left + right)]
-
     loss.weights.data.copy_(weights)
+    assert loss.predict(logits).labels == [str(left + right)]
+
     wrong = logits.roll(1, -1).requires_grad_()
     (value := loss(wrong, [left + right])).backward()
     assert 1000 < value < math.inf
@@ -215,15 +221,18 @@ def test_a_row_that_is_ruled_out_gets_no_label_in_parts(tmp_path, monkeypatch, n
     monkeypatch.setattr(budget, "NODES", nodes)
     text = """symbol(s(I), [0, 1]) :- between(1, 2, I).  target_parts(items(2)).
         inconsistent :- s(1, 1), s(2, 1).  0.5 :: target(I, V) :- s(I, V)."""
-    engine = engine_for(written(tmp_path, text, trust=True), [], np.array([[1.0, 1], [0, 1]]))
+    engine = engine_for(
+        rules := written(tmp_path, text, trust=True), [], np.array([[1.0, 1], [0, 1]])
+    )
     log_p, weights = torch.zeros(2, 0, 0).double(), torch.ones(1).double()
-    assert Predictions(*engine.derive(log_p, weights, np.arange(2))[:2]).labels == ["", "[0,1]"]
-    assert not engine.derive(log_p[:1], weights, np.arange(1)).derived.nnz
+    assert predicted(rules, engine, log_p, weights, [0, 1]).labels == ["", "[0,1]"]
+    assert not engine.firings(log_p[:1], weights, np.arange(1))[0].chances.nnz
     keys = engine.encode(np.arange(2), ["[1,_]", "[_,1]"])
     assert engine.likelihood(log_p, weights, keys, 0).derived.exp().tolist() == pytest.approx(
         [0, 1]
     )
-    assert engine.effects(log_p, np.ones(1, bool), np.arange(2), ["[1,_]", "[_,1]"]).held.sum() == 1
+    effects = engine.posterior(log_p, weights, keys, 0, weights.new_zeros(2)).rule_effects
+    assert (effects[:, 0] > 1).tolist() == [False, True]
     assert engine.likeliest(log_p[0], np.ones(1, bool), 0, "[1,1]") is None
 
 
@@ -287,12 +296,10 @@ def test_rows_with_empty_cells_get_the_same_answers_from_their_own_circuit(tmp_p
     rows, labels = np.array([2, 1, 0, 3]), ["2", "2", "1", "1"]
     log_p, weights = torch.zeros(4, 0, 0).double(), torch.tensor([0.8]).double()
     both = engines.circuit(), engines.matrices()
-    assert sorted(np.concatenate(both[0].chunks(rows))) == [0, 1, 2, 3]
     ours, theirs = (
         [
             *engine.likelihood(log_p, weights, engine.encode(rows, labels), 0.01),
-            Predictions(*engine.derive(log_p, weights, rows)[:2]).probability(labels),
-            engine.effects(log_p, np.array([False]), rows, labels).held.toarray()[:, 0],
+            predicted(rules, engine, log_p, weights, rows).probability(labels),
         ]
         for engine in both
     )
@@ -304,15 +311,13 @@ def test_the_examples_rule_files_mean_what_they_say():
     rules = Rules(EXAMPLES / "splice" / "splice.pl")
     engine = engine_for(rules, [], np.array([["acgt".index(base) for base in donor]], float))
     as_written = torch.ones(len(rules.weighted), dtype=torch.float64)
-    found = engine.derive(torch.zeros(1, 0, 0).double(), as_written, np.zeros(1, int))
-    assert Predictions(*found[:2]).probability(["ei"]) == pytest.approx(1)
+    found = predicted(rules, engine, torch.zeros(1, 0, 0).double(), as_written, [0])
+    assert found.probability(["ei"]) == pytest.approx(1)
 
     rules = Rules(EXAMPLES / "formulas" / "formulas.pl")
     engine = engine_for(
         rules, [], np.array([[7, 1, 2, 2, 3, 4, 10]], float), [(np.zeros(1), np.ones(1))] * 7
     )
     for weights, value in (([1.0, 0], "1"), ([0, 1.0], "15")):
-        found = engine.derive(
-            torch.zeros(1, 0, 0).double(), torch.tensor(weights).double(), np.zeros(1, int)
-        )
-        assert Predictions(*found[:2]).labels == [value]
+        found = predicted(rules, engine, torch.zeros(1, 0, 0).double(), weights, [0])
+        assert found.labels == [value]

@@ -1,4 +1,4 @@
-"""Every form of the sum over factor_slices, against writing it out."""
+"""Every form of the sum over factor slices, against writing it out."""
 
 import numpy as np
 import pytest

@@ -8,7 +8,7 @@ from test_circuit import NOTHING_OBSERVED, table_of
 
 from abl import AbductionLoss, Examples, Rules
 from abl.inference import circuit, contraction, matrix, top_k
-from abl.inference.choice import Engines
+from abl.inference.choice import Engines, engine_for
 from abl.kb.bridge import LIBRARY
 from abl.perception.given import GivenValues
 from abl.training.learners import Abduction
@@ -68,16 +68,21 @@ BUILT_IN = {
 }
 
 
+def built_in(name):
+    """With an engine of our own, the loss takes labels that no rule derives."""
+    return AbductionLoss(rules := Rules(LIBRARY / f"{name}.pl"), engine=engine_for(rules))
+
+
 @pytest.mark.parametrize("name", BUILT_IN)
 def test_built_in_rules(name):
-    loss = AbductionLoss(Rules(LIBRARY / f"{name}.pl"))
+    loss = built_in(name)
     assert_same_gradients(loss, BUILT_IN[name], np.zeros(3, int), 0)
 
 
 @pytest.mark.parametrize("name", BUILT_IN)
 def test_a_round_never_needs_a_value_on_the_host(name):
     """Meta tensors have shapes but no values, so what would wait for a GPU raises here."""
-    loss = AbductionLoss(Rules(LIBRARY / f"{name}.pl")).to("meta")
+    loss = built_in(name).to("meta")
     learner = learner_for(loss, [*BUILT_IN[name], None], np.zeros(4, int)).to("meta")
     logits = torch.zeros(2, *loss.anything.shape, device="meta", requires_grad=True)
     for batch in learner.prepare(torch.zeros(3, 2, dtype=torch.int64, device="meta")):
