@@ -99,8 +99,8 @@ def weigh(
     for fit, (taught, held_out) in zip(fits[combine] * judge_folds, splits, strict=False):
         judged(fit)
         folds.append(Fold(taught, held_out, fit.estimate, predict(fit, held_out)))
-    fit = WeightFit(whole, records, combine, start, watch)
-    fit.settle()
+    fit = WeightFit(whole, records, combine, start)
+    fit.settle(watch=watch)
     judgements = judged(fit)
     progress(TITLE, total, total, "")
     return Weighing(fit.estimate, judgements, records, folds)

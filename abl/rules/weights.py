@@ -33,9 +33,8 @@ class WeightFit:
         records: Records,
         combine: Combine,
         start: Floats | None = None,
-        watch: Watch = lambda weights, loss: None,
     ) -> None:
-        self.likelihood, self.records, self.watch = likelihood, records, watch
+        self.likelihood, self.records = likelihood, records
         self.starting = likelihood.grounding.rules.starting_weights
         self.fired, self.held = records.totals(likelihood.chosen)
         self.order: list[int] = np.argsort(
@@ -51,7 +50,7 @@ class WeightFit:
         self.estimate: Estimate = replace(first, weights=np.where(heard, weights, self.starting))
         self.order = [rule for rule in self.order if legible and likelihood.may_matter(rule)]
 
-    def settle(self, without: Iterable[int] = ()) -> None:
+    def settle(self, without: Iterable[int] = (), watch: Watch = lambda *_: None) -> None:
         """Sweep until the weights stand still, with some rules held at 0."""
         off = set(without)
         weights = np.where(
@@ -66,7 +65,7 @@ class WeightFit:
                     self.likelihood.move(rule, *self.score(rule))
             loss = fit_background(self.likelihood)
             self.estimate = self.likelihood.estimate
-            self.watch(self.estimate.weights, loss)
+            watch(self.estimate.weights, loss)
             moved = abs(self.estimate.weights - before).max(initial=0)
             if not moved or (moved < TOLERANCE and not LEAST_GAIN < earlier - loss < np.inf):
                 break
