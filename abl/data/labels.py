@@ -32,16 +32,15 @@ class LabelReader:
 
     def __call__(self, labels: Any) -> list[str | None]:
         """`labels` is a list, an array or a tensor. None and NaN mean that there is none."""
-        return [self._remembered(label) for label in _plain(labels)]
+        return [self._remembered(_plain(label)) for label in _plain(labels)]
 
     def _remembered(self, label: object) -> str | None:
-        key = (type(label), label if isinstance(label, str | int) else repr(label))
+        key = type(label), repr(label.tolist() if isinstance(label, np.ndarray) else label)
         if key not in self._seen:
             self._seen[key] = self._checked(self._text(label))
         return self._seen[key]
 
     def _text(self, label: Any) -> str | None:
-        label = _plain(label)
         if label is None or (isinstance(label, float | np.floating) and np.isnan(label)):
             return None
         if self.rules.is_set:
@@ -52,8 +51,12 @@ class LabelReader:
         return self._one(label)
 
     def _members(self, label: Any) -> Iterable[object]:
-        """A row of an array has a 0 or a 1 for each member. Any other collection lists them."""
-        if not isinstance(label, np.ndarray):
+        """A row of numbers has a 0 or a 1 for each member, unless it is a list and the members
+        are numbers themselves. Any other collection lists them."""
+        listed_flags = isinstance(label, list | tuple) and all(x in (0, 1) for x in label)
+        if listed_flags and label and not self.numbers:
+            label = np.array(label)
+        if not isinstance(label, np.ndarray) or label.dtype.kind not in "biuf":
             return label if isinstance(label, Iterable) else [label]
         if len(label) != len(members := self.known or ()) or not np.isin(label, [0, 1]).all():
             raise DataError(f"a row of labels must have a 0 or a 1 for each of {listed(members)}")
