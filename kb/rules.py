@@ -2,6 +2,7 @@
 
 import codecs
 import hashlib
+import io
 import json
 import os
 import threading
@@ -100,15 +101,18 @@ class Leaf(NamedTuple):
 class Rules:
     """A loaded rule file.
 
-    It runs in SWI-Prolog's sandbox unless `trust` is set.
+    It runs in SWI-Prolog's sandbox unless `trust` is set. Given its `text`, the file is not read:
+    `path` then only names it, and says where the files are that it includes.
     """
 
-    def __init__(self, path: str | os.PathLike[str], *, trust: bool = False) -> None:
+    def __init__(
+        self, path: str | os.PathLike[str], *, trust: bool = False, text: str | None = None
+    ) -> None:
         self.path = Path(path)
         self.trust = trust
         self._file = os.fsencode(os.path.abspath(path)).decode(errors="replace")
         """As Prolog knows it, whose file names are UTF-8 whatever the locale."""
-        self.source = _read(self.path)
+        self.source = _read(self.path, text)
         self.text = self.source.decode("utf-8-sig")
         self.symbols: tuple[Symbol, ...] = ()
         self._bridge: Bridge | None = None
@@ -154,6 +158,10 @@ class Rules:
                     f"{self.place(clause.file, clause.line)}: a weighted target clause that cuts "
                     "is one of several alternatives; remove the cut, or combine(evidence)"
                 )
+
+    def edited(self, text: str) -> "Rules":
+        """The same file with another text."""
+        return Rules(self.path, trust=self.trust, text="\ufeff" * self.has_bom + text)
 
     @property
     def starting_weights(self) -> list[float]:
@@ -334,9 +342,9 @@ def _native(name: str) -> Path:
     return Path(os.fsdecode(name.encode()))
 
 
-def _read(path: Path) -> bytes:
+def _read(path: Path, text: str | None = None) -> bytes:
     try:
-        with path.open("rb") as file:
+        with path.open("rb") if text is None else io.BytesIO(text.encode()) as file:
             source = file.read(SIZE_LIMIT + 1)
         if len(source) > SIZE_LIMIT:
             raise RuleError(f"{path}: a rule file may hold at most {SIZE_LIMIT >> 20} MiB")
