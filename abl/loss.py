@@ -82,13 +82,8 @@ class AbductionLoss(nn.Module):
         super().__init__()
         if objective not in ("safe", "paper"):
             raise AblError(f"the objective must be 'safe' or 'paper', not {objective!r}")
-        self.rules, self.objective, self.sigma, self.default = (
-            rules,
-            objective,
-            sigma,
-            rules.default,
-        )
-        self.flat = is_flat(rules)
+        self.rules, self.default = rules, rules.default
+        self.objective, self.sigma = objective, sigma
         self.slack = slack if objective == "safe" else 0.0
         self.engine = engine or engine_for(rules, as_printed=objective == "paper")
         self.members = in_order(self.engine.members, rules.labels)
@@ -98,7 +93,7 @@ class AbductionLoss(nn.Module):
         self._read: Callable[[Any], list[str | None]] = (
             list if engine else LabelReader(rules, known)
         )
-        self.counts = Counter(label for label in self._read(labels) if label is not None)
+        self.counts = Counter[str](label for label in self._read(labels) if label is not None)
         self.weights = nn.Parameter(torch.tensor(rules.starting_weights, dtype=torch.float64))
         self.unexplained = constant(0)
         """How many examples of the last batch had no explanation."""
@@ -166,9 +161,8 @@ class AbductionLoss(nn.Module):
     def predictions(self, log_p: Tensor, rows: Ints, weights: list[float]) -> Predictions:
         """For some rows of the engine's table. Without a default label, what the rules leave open
         goes to the labels by their frequencies."""
-        rates = (
-            {} if self.rules.parts or self.default is not None else dict(self.counts.most_common())
-        )
+        open_ended = self.default is None and not self.rules.parts
+        rates = {label: float(count) for label, count in self.counts.most_common() if open_ended}
         model = RuleModel(self.rules, weights, Parameters(fallback_rates=rates))
         raw = model.predict(Grounding.around(self.rules, self.engine, log_p, rows))
         return Target.of(self.rules).decode(raw, 0.5)
@@ -273,7 +267,7 @@ class AbductionLoss(nn.Module):
         def log_none(share: float) -> Tensor:
             return self.engine.abduction(log_p, share * self.weights, targets.keys, 0).nothing
 
-        while self.flat and (log_none(0.5) - log_none(0)).mean() < math.log(0.01):
+        while is_flat(self.rules) and (log_none(0.5) - log_none(0)).mean() < math.log(0.01):
             self.weights.div_(2)
 
     @torch.no_grad()
@@ -293,7 +287,8 @@ class AbductionLoss(nn.Module):
         if not isinstance(logits, Tensor):
             if (found := [part.shape[-1] for part in logits]) != sizes:
                 raise AblError(f"the symbols have {sizes} values, but the logits have {found}")
-            logits = torch.stack([pad_values(part, max(sizes)) for part in logits], 1)
+            padded = [nn.functional.pad(own, (0, max(sizes) - own.shape[-1])) for own in logits]
+            logits = torch.stack(padded, 1)
         if logits.shape[1:] != self.anything.shape:
             raise AblError(
                 f"the logits must be [example, {len(sizes)} symbols, {max(sizes)} values], "
@@ -306,7 +301,3 @@ class AbductionLoss(nn.Module):
         if self.default is None or self.objective == "paper":
             return sums.derived
         return sums.mixed(targets.default)
-
-
-def pad_values(log_p: Tensor, values: int) -> Tensor:
-    return nn.functional.pad(log_p, (0, values - log_p.shape[-1]), value=-math.inf)

@@ -263,9 +263,7 @@ def _restored(run: Run, saved: Saved, device: str, trust: bool) -> Model:
     rules, (result, description, tensors, history) = run.rules, saved
     settings = Settings(**result["settings"])
     encoder, network = (
-        kind.restored(
-            rules, description[name], within(tensors, f"{name}."), settings, device, trust
-        )
+        kind.restored(rules, description[name], within(tensors, f"{name}."), device, trust)
         if name in description
         else None
         for name, kind in (("encoder", Encoder), (NETWORK, DataOnlyNetwork))

@@ -149,7 +149,7 @@ class SetTarget(Target):
     def taught(self, examples: Examples) -> Examples:
         if not self.rules.implicit:
             return examples
-        symbols = [n for n, symbol in enumerate(self.rules.symbols) if symbol.input == "text"]
+        symbols = np.flatnonzero([symbol.input == "text" for symbol in self.rules.symbols])
         values, at = examples.values.copy(), np.ix_(examples.labelled, symbols)
         values[at] = self.matrix(examples.targets, self.rules.labels)[examples.labelled]
         return replace(examples, values=values)

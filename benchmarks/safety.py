@@ -21,6 +21,8 @@ from sklearn.metrics import roc_auc_score
 import abl
 
 Outcome = dict[str, Any]
+TALLIES = ("true_not_kept", "wrong_reliable", "wrong_kept", "wrong_undetermined")
+ACCURACIES = ("symbol_accuracy", "accuracy", "baseline_accuracy")
 
 
 def run(job: tuple[str, int, str]) -> Outcome:
@@ -35,9 +37,11 @@ def run(job: tuple[str, int, str]) -> Outcome:
     weights = np.array([finding.weight for finding in model.findings])
     verdicts = np.array([finding.verdict for finding in model.findings], str)
     true, wrong = case.reliability == 1, case.reliability < case.tolerated
-    outcome = {"case": name, "seed": seed, **vars(scores), "rules_share": model.rules_share}
+    reliable = np.array([finding.reason == "reliable" for finding in model.findings], bool)
+    outcome = {"case": name, "seed": seed, **{key: getattr(scores, key) for key in ACCURACIES}}
     return outcome | {
         "true_not_kept": int((verdicts[true] != "keep").sum()),
+        "wrong_reliable": int(reliable[wrong].sum()),
         "wrong_kept": int((verdicts[wrong] == "keep").sum()),
         "wrong_undetermined": int((verdicts[wrong] == "undetermined").sum()),
         "auroc": roc_auc_score(true, weights) if true.any() and wrong.any() else None,
@@ -54,11 +58,9 @@ def summary(name: str, outcomes: list[Outcome]) -> str:
         worst = values.max() if key == "weight_error" else values.min()
         return f"{values.mean():.{digits}f} ({worst:.{digits}f})"
 
-    totals = [
-        sum(o[k] for o in outcomes) for k in ("true_not_kept", "wrong_kept", "wrong_undetermined")
-    ]
+    totals = [sum(outcome[key] for outcome in outcomes) for key in TALLIES]
     cells = [CASES[name].title, str(len(outcomes)), " / ".join(map(str, totals))]
-    cells += [spread(key, 100, 2) for key in ("symbol_accuracy", "accuracy", "baseline_accuracy")]
+    cells += [spread(key, 100, 2) for key in ACCURACIES]
     return "| " + " | ".join([*cells, spread("auroc", 1, 3), spread("weight_error", 1, 3)]) + " |"
 
 
@@ -85,7 +87,7 @@ def main(
             print(json.dumps(outcome), file=file, flush=True)
             done[outcome["case"], outcome["seed"]] = outcome
     print(
-        "| case | seeds | true not kept / wrong kept / wrong undetermined | symbols, % | "
+        "| case | seeds | true not kept / wrong: reliable / kept / undetermined | symbols, % | "
         "accuracy, % | data alone, % | rule AUROC | weight error |\n" + "|---" * 8 + "|"
     )
     for name in cases or CASES:

@@ -47,9 +47,7 @@ def explain(
     for explanation in model.explain(shown) if len(shown) else []:
         _show(explanation)
     if model.rules_share < 1:
-        say(
-            f"The rules alone make {model.rules_share:.0%} of each prediction, and the guard the rest."
-        )
+        say(f"The rules make {model.rules_share:.0%} of each prediction, and the guard the rest.")
     if len(shown) < len(examples) or not len(shown):
         say(f"{len(shown)} of {len(examples):,} rows are shown; see --row and --limit.")
 

@@ -42,7 +42,7 @@ def check(rules: Rules) -> Checkup:
     sizes = [len(symbol.values or ()) for symbol in rules.symbols]
     checkup = Checkup(math.prod(sizes) or None)
     behaviours: dict[int, object] = {}
-    if checkup.combinations and checkup.combinations <= ENUMERATED and is_flat(rules):
+    if checkup.combinations and checkup.combinations <= ENUMERATED and is_flat(rules, sets=True):
         behaviours = _enumerate(rules, checkup)
         checkup.notes += [found.sentence for found in shortcuts(rules, range(len(sizes)))]
     elif is_flat(rules):

@@ -107,9 +107,11 @@ class Matrices(Indicators):
         )
 
 
-def is_flat(rules: Rules) -> bool:
-    """Whether the weighted rules are a list of alternatives, which is what matrices can hold."""
-    flat = not rules.parts and all(clause.predicate == "target/1" for clause in rules.weighted)
+def is_flat(rules: Rules, *, sets: bool = False) -> bool:
+    """Whether the weighted rules are a list of alternatives, which is what matrices can hold.
+    With `sets`, they may also be those of a set's members."""
+    whole = not rules.parts or (sets and rules.is_set)
+    flat = whole and all(clause.predicate == "target/1" for clause in rules.weighted)
     return flat and not (rules.weighted and rules.reads_target)
 
 
@@ -137,7 +139,7 @@ def indicator_matrices(
             f"{WORLD_LIMIT:,} can be enumerated"
         )
     inputs = [json.dumps(["matrices", free, known.shape]).encode(), known.astype(float).tobytes()]
-    arrays = cached(rules, inputs, lambda: _ground(rules, _worlds(rules, free, known)).arrays())
+    arrays = cached(rules, inputs, lambda: _ground(rules, all_worlds(rules, free, known)).arrays())
     if not known.size and not arrays["allowed"].any():
         raise nothing_allowed(rules, "whatever values the symbols have")
     return Matrices(**Matrices.stored(arrays), allowed=arrays["allowed"].reshape(len(known), -1))
@@ -154,7 +156,7 @@ def row_width(rules: int) -> int:
     return rules // 8 + 1
 
 
-def _worlds(rules: Rules, perceived: list[int], contexts: Floats) -> Worlds:
+def all_worlds(rules: Rules, perceived: list[int], contexts: Floats) -> Worlds:
     sizes = domain_sizes(rules, perceived)
     values = np.zeros((len(contexts), len(rules.symbols)))
     values[:, [s for s in range(len(rules.symbols)) if s not in perceived]] = contexts

@@ -8,18 +8,21 @@ finds.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from abl.kb.arrays import Floats, Ints, distinct_rows
 from abl.kb.errors import TooLarge
-from abl.kb.matrices import Matrices, domain_sizes, indicator_matrices, is_flat
+from abl.kb.grounding import answers
+from abl.kb.matrices import Matrices, all_worlds, domain_sizes, indicator_matrices, is_flat
 from abl.kb.rules import Rules, Symbol
 
 WORLDS = 700_000
 SEARCH_STEPS = 20_000
 """Past either limit, the search is given up."""
+PROLOG_COST = 10
+"""A world counts so many times where no matrices hold the rules."""
 
 Value = tuple[int, int]
 """A head, and one of the values that it reads. A head reads the symbols that share a network, or
@@ -66,15 +69,21 @@ def shortcuts(
     if values is not None:
         observed = np.delete(values, list(perceived), axis=1)
         contexts = distinct_rows(observed[~np.isnan(observed).any(1)])[0]
-    if not is_flat(rules):
-        return _skipped("the weights are not all on alternative target clauses")
+    if rules.parts and not rules.is_set:
+        return _skipped("the label has parts")
+    flat = is_flat(rules, sets=True)
+    if not flat and kept is None:
+        return _skipped("the weights are not all on target clauses, and no rule is kept yet")
     if not len(contexts):
         return _skipped("every row has an empty cell")
     too_large = _skipped("there are too many combinations of values")
-    if math.prod(sizes) * len(contexts) > most:
+    if math.prod(sizes) * len(contexts) > (most if flat else most // PROLOG_COST):
         return too_large
     try:
-        behaviour = _behaviour(indicator_matrices(rules, perceived, contexts), kept)
+        if flat:
+            behaviour = _behaviour(indicator_matrices(rules, perceived, contexts), kept)
+        else:
+            behaviour = _behaviour_by_running(rules, perceived, contexts, kept or ())
     except TooLarge:
         return too_large
     behaviour, read = behaviour.reshape(-1, *sizes), [[symbols[p] for p in own] for own in heads]
@@ -153,6 +162,27 @@ def _behaviour(matrices: Matrices, kept: Sequence[bool] | None) -> Ints:
         per_row = matrices.unpacked(slice(None))[:, : matrices.rules + 1] @ np.array([*kept, True])
     behaviour = matrices.allowed.ravel().astype(np.int64)
     np.add.at(behaviour, matrices.world, per_row[matrices.row] * per_label[matrices.label])
+    return behaviour
+
+
+def _behaviour_by_running(
+    rules: Rules, perceived: Sequence[int], contexts: Floats, kept: Sequence[bool]
+) -> Ints:
+    """The same for rules of any shape, of which just the kept ones are on."""
+    worlds = all_worlds(rules, list(perceived), contexts)
+    switches = np.broadcast_to(
+        np.array(kept, np.int32)[:, None], (len(kept), worlds.codes.shape[1])
+    )
+    worlds = replace(worlds, codes=np.vstack([worlds.codes, switches]))
+    outcome, leaves = answers(rules, "inconsistent", worlds)
+    allowed = np.flatnonzero(np.array([not leaf.labels for leaf in leaves])[outcome])
+    behaviour = np.zeros(len(outcome), np.int64)
+    outcome, leaves = answers(rules, "target", worlds.take(allowed))
+    hashes = np.random.default_rng(0).integers(1, 2**63, len(leaves))
+    by_labels = {frozenset(leaf.labels): own for leaf, own in zip(leaves, hashes, strict=True)}
+    behaviour[allowed] = np.array([by_labels[frozenset(leaf.labels)] for leaf in leaves], int)[
+        outcome
+    ]
     return behaviour
 
 

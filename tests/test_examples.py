@@ -63,3 +63,21 @@ def test_concepts_that_can_trade_places_are_named_before_and_after_training(load
     model = abl.fit(rules, examples, abl.Settings(epochs=10, starts=2, baseline=False))
     assert model.evaluate(examples).accuracy == 1
     assert "sees(green) and sees(empty_road) can trade places" in model.facts["shortcuts"][0]
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "target_parts(set).\n0.5 :: target(go) :- sees(green, 1).\n0.5 :: target(go) :- clear.",
+        "target(go) :- free.\n0.5 :: free :- sees(green, 1).\n0.5 :: free :- clear.",
+    ],
+    ids=["a set", "layers"],
+)
+def test_shortcuts_are_searched_for_in_rules_of_any_shape(load, source):
+    rules = load(
+        "symbol(sees(Thing), [0, 1]) :- member(Thing, [green, empty_road]).\n"
+        f"symbol_input(sees(_), camera).\nclear :- sees(empty_road, 1).\n{source}"
+    )
+    (both,), (one,) = (shortcuts(rules, [0, 1], [True, kept]) for kept in (True, False))
+    assert both.confusable == [["sees(green)", "sees(empty_road)"]]
+    assert one.sentence.startswith("In sees(empty_road), the rules cannot tell these values apart")

@@ -76,7 +76,7 @@ def trained(run):
 
 def reopened(network, rules, trust=False):
     description = json.loads(json.dumps(network.describe()))
-    return type(network).restored(rules, description, network.state_dict(), QUICK, "cpu", trust)
+    return type(network).restored(rules, description, network.state_dict(), "cpu", trust)
 
 
 @pytest.mark.parametrize("kind", ["png", "npy", "list", "text"])

@@ -11,10 +11,10 @@ from synthetic import SUMS
 from torch import nn
 
 import abl
-from abl import networks
 from abl.data.examples import ImageFormat
 from abl.kb.errors import AblError
-from abl.networks import BUILT_IN, Pretrained, architecture, runs_code
+from abl.perception import architectures
+from abl.perception.architectures import BUILT_IN, Pretrained, architecture, runs_code
 from abl.perception.encoder import Encoder
 from abl.runs.migration import _image_networks
 
@@ -46,7 +46,7 @@ def own_module(tmp_path, monkeypatch):
 
 @pytest.fixture
 def no_extras(monkeypatch):
-    monkeypatch.setattr(networks, "find_spec", lambda package: None)
+    monkeypatch.setattr(architectures, "find_spec", lambda package: None)
 
 
 @pytest.mark.parametrize("name", BUILT_IN)
@@ -109,7 +109,7 @@ def test_what_timm_is_asked_for(monkeypatch, name, pretrained):
         create_model=lambda name, **options: calls.append((name, options)) or nn.Identity(),
     )
     monkeypatch.setitem(sys.modules, "timm", timm)
-    monkeypatch.setattr(networks, "find_spec", bool)
+    monkeypatch.setattr(architectures, "find_spec", bool)
     chosen = architecture(name)
     chosen.build((1, 96, 96), 4, pretrained)
     assert chosen.size == 96
@@ -157,6 +157,6 @@ def test_a_hugging_face_network_is_fed_by_its_own_processor(load, tmp_path, fami
     format = {"size": 32, "channels": 3, "ink": False}
     tensors = {f"perception.{name}": t for name, t in model.encoder.state_dict().items()}
     ((_, *parts),) = _image_networks(rules, {"perceived": [0], "images": format}, tensors, settings)
-    old = Encoder.restored(rules, *parts, settings, "cpu", False)
+    old = Encoder.restored(rules, *parts, "cpu", False)
     pixels = torch.from_numpy(examples.images.pixels(ImageFormat(**format))) / 255
     torch.testing.assert_close(fed(old), (pixels - 0.5) / 0.5)

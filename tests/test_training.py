@@ -14,8 +14,9 @@ from synthetic import SUMS, glyphs, pairs
 import abl
 from abl import Examples, Settings, fit
 from abl.data.images import ImageArray
-from abl.networks import BUILT_IN, Architecture, lenet5
+from abl.networks import lenet5
 from abl.perception import loader
+from abl.perception.architectures import BUILT_IN, Architecture
 from abl.training import checkpoint, cuda_graph
 from abl.training.with_rules import WithRules
 

@@ -12,11 +12,10 @@ from abl.data.examples import Examples
 from abl.data.features import features
 from abl.kb.arrays import Floats, Ints
 from abl.kb.rules import Rules
-from abl.networks import Architecture
+from abl.perception.architectures import Architecture
 from abl.perception.encoder import Encoder, trusted_specs
 from abl.perception.loader import Inputs, Loader
 from abl.perception.specs import InputSpec, ParameterGroup, parameter_group
-from abl.settings import Settings
 from abl.tensors import choose_device, constant
 
 FEATURES = 32
@@ -83,15 +82,14 @@ class DataOnlyNetwork(nn.Module):
         rules: Rules,
         description: Mapping[str, Any],
         tensors: Mapping[str, Tensor],
-        settings: Settings,
-        device: str | torch.device,
+        device: str,
         trust: bool,
     ) -> "DataOnlyNetwork":
         """From `describe()` and `state_dict()`. Without `trust`, no code is imported by name."""
         specs = trusted_specs(description, trust)
         network = cls(rules, specs, None, description["outputs"], description["columns"])
         network.load_state_dict(tensors)
-        return network.to(choose_device(str(device)))
+        return network.to(choose_device(device))
 
     def describe(self) -> dict[str, Any]:
         return {**self.encoder.describe(), "outputs": self.outputs, "columns": self.columns}

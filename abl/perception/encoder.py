@@ -14,14 +14,13 @@ from abl.kb.arrays import Ints
 from abl.kb.errors import AblError, DataError
 from abl.kb.matrices import domain_sizes
 from abl.kb.rules import Rules
-from abl.networks import runs_code
+from abl.perception.architectures import runs_code
 from abl.perception.estimators import Estimator, named
 from abl.perception.given import GivenValues
 from abl.perception.loader import Inputs, Loader
 from abl.perception.specs import InputSpec, ParameterGroup, restored_spec
 from abl.perception.text import TextNetwork
 from abl.progress import Progress, silent
-from abl.settings import Settings
 from abl.tensors import choose_device, constant
 
 
@@ -88,15 +87,14 @@ class Encoder(nn.Module):
         rules: Rules,
         description: Mapping[str, Any],
         tensors: Mapping[str, Tensor],
-        settings: Settings,
-        device: str | torch.device,
+        device: str,
         trust: bool,
     ) -> "Encoder":
         """From `describe()` and `state_dict()`. Without `trust`, no code is imported by name."""
         estimator = description["estimator"] and named(description["estimator"])
         encoder = cls(rules, trusted_specs(description, trust), estimator=estimator)
         encoder.load_state_dict(tensors)
-        return encoder.to(choose_device(str(device)))
+        return encoder.to(choose_device(device))
 
     def describe(self) -> dict[str, Any]:
         estimator = None if self.estimator is None else repr(self.estimator)

@@ -18,7 +18,7 @@ from abl.kb.arrays import Ints
 from abl.kb.errors import AblError, DataError
 from abl.kb.rules import Rules
 from abl.kb.values import listed
-from abl.networks import Architecture, architecture
+from abl.perception.architectures import Architecture, architecture
 from abl.perception.augmentation import RandomAffine
 from abl.perception.loader import Fetch, Source
 from abl.perception.text import NGRAMS, TextFeatures, TextNetwork, default_text_model

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from abl.data.phrases import HAN
 from abl.kb.errors import AblError
-from abl.networks import blaming, hushing, import_extra
+from abl.perception.architectures import blaming, hushing, import_extra
 from abl.perception.feature_cache import FeatureCache
 from abl.progress import Progress, silent
 from abl.tensors import constant

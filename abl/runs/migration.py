@@ -32,7 +32,7 @@ def from_format_1(
 ) -> tuple[Json, Json, Tensors]:
     """From its result.json, model.json and tensors to ours."""
     description = {"vocabulary": saved["classes"] or rules.labels, "facts": saved["facts"]}
-    settings, migrated, baseline = Settings(**result["settings"]), {}, None
+    settings, migrated, baseline = Settings(**result["settings"]), Tensors(), None
     if saved["perceived"]:
         networks = _image_networks if saved["images"] else _text_networks
         for name, shape, state in networks(rules, saved, tensors, settings):
@@ -95,7 +95,7 @@ def _text_networks(rules: Rules, saved: Json, tensors: Tensors, settings: Settin
 
 def _parameters(rules: Rules, result: Json, saved: Json) -> Parameters:
     """What the rules left open went to the commonest labels or, but for a leak, to the default."""
-    counts, leak, rates = Counter(saved["labels"]), result["leak"], {}
+    counts, leak, rates = Counter[Any](saved["labels"]), result["leak"], {}
     if not rules.parts:
         total = counts.total() - counts[rules.default]
         common = [
@@ -130,7 +130,7 @@ def _as_lightgbm(nodes: Floats, roots: Ints, bias: Floats) -> str:
     ]
     for number, tree in enumerate(trees):
         leaf = tree[:, 5] > 0
-        name = np.where(leaf, -np.cumsum(leaf), np.cumsum(~leaf) - 1)
+        name = np.where(leaf, -np.cumsum(leaf, dtype=int), np.cumsum(~leaf) - 1)
         feature, bound, missing_left, left, right = tree[~leaf, :5].T
         fields = {
             "num_leaves": [leaf.sum()],

@@ -47,12 +47,8 @@ def from_tables(
     if test:
         return Task(examples, read_table(test, rules, grid=grid))
     kept, held = examples.split(TEST_SHARE, seed + 1)
-    notes = []
-    if (
-        (groups := len(set(examples.groups[examples.labelled].tolist())))
-        < FOLDS
-        < len(examples.labelled) / 2
-    ):
+    groups, notes = len(set(examples.groups[examples.labelled].tolist())), []
+    if groups < FOLDS < len(examples.labelled) / 2:
         notes.append(
             f"{data}: the column group has only {groups} value{'s' * (groups > 1)}, and a group is "
             f"never split. So {len(held):,} of {len(examples):,} rows were held out for the test. "

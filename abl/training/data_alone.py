@@ -13,8 +13,8 @@ from abl.perception.loader import Inputs
 from abl.perception.specs import ParameterGroup
 from abl.tensors import constant
 from abl.training.learners import Learner
-from abl.training.run import TrainingRun
-from abl.training.stage import Point
+from abl.training.run import Point, TrainingRun
+from abl.training.stage import Stage
 
 
 class Supervised(Learner):
@@ -65,6 +65,6 @@ def train_data_alone(
 
     learner, plan = Supervised(network, answers, trust).to(run.device), run.plan()
     plan = replace(plan, steps=plan.steps + run.start_steps)
-    stage = run.stage("baseline", learner, chosen, plan, measure, losses)
-    stage.run(stage.saved())
+    stage = Stage(run, "baseline", learner, chosen, plan, measure, losses)
+    stage.train(stage.saved())
     return network

@@ -19,6 +19,9 @@ WEIGHT_RATE = 0.02
 
 
 class Learner(nn.Module):
+    takes_gradients = True
+    """A scikit-learn estimator does not, and is fitted afresh in each step."""
+
     def prepare(self, batches: Tensor) -> Sequence[Any]:
         """What each step of a round needs besides its inputs. By default, it is the positions of
         its examples, which `batches` gives as [step, example]."""
@@ -39,8 +42,8 @@ class Abduction(Learner):
     def __init__(self, encoder: Encoder, objective: Objective, given: GivenValues) -> None:
         super().__init__()
         self.encoder, self.objective, self.given = encoder, objective, given
-        self.balanced = False
-        """If set, a penalty keeps every value of each head in use."""
+        self.takes_gradients, self.balanced = encoder.estimator is None, False
+        """If `balanced`, a penalty keeps every value of each head in use."""
         pooling = torch.zeros(len(encoder.heads), len(given.uniform), dtype=torch.float64)
         for number, head in enumerate(encoder.heads):
             pooling[number, head.positions] = 1 / len(head.positions)

@@ -3,16 +3,15 @@
 import hashlib
 import json
 import math
-from collections.abc import Callable
 from dataclasses import asdict
-from functools import partial
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from abl.data.examples import Examples
-from abl.kb.arrays import Floats, Ints
+from abl.kb.arrays import Ints
 from abl.kb.rules import Rules
 from abl.perception.encoder import load
 from abl.perception.specs import Defaults, choose_specs
@@ -22,13 +21,15 @@ from abl.tensors import choose_device
 from abl.training import similarity
 from abl.training.checkpoint import Checkpoints
 from abl.training.distributed import ProcessGroup
+from abl.training.estimator_trainer import EstimatorTrainer
 from abl.training.learners import Learner
-from abl.training.stage import History, Point, Stage
 from abl.training.trainer import Plan, Trainer
 
 MOST_STEPS = 20_000
 WATCHED_SYMBOLS = 3000
-TITLES = {"rules": "Training with the rules", "baseline": "Training on the data alone"}
+
+Point = dict[str, Any]
+History = dict[str, list[Point]]
 
 
 class TrainingRun:
@@ -88,39 +89,18 @@ class TrainingRun:
         learner: Learner,
         chosen: Ints,
         plan: Plan,
+        *,
         augment: bool = False,
         together: bool = False,
         start: int = 0,
     ) -> Trainer:
         """If `together`, the processes under torchrun share each batch."""
+        if not learner.takes_gradients:
+            return EstimatorTrainer(learner, self.loader, chosen, plan, self.seed(start))
         pairs = zip(self.specs, self.loader.sources, strict=True) if augment else ()
         moves = [spec.augmentation(source.shape) for spec, source in pairs]
         group = ProcessGroup.current() if together else ProcessGroup()
         return Trainer(learner, self.loader, chosen, plan, self.seed(start), moves, group)
-
-    def stage(
-        self,
-        name: str,
-        learner: Learner,
-        chosen: Ints,
-        plan: Plan,
-        measure: Callable[[], Point],
-        losses: Callable[[], Floats],
-    ) -> Stage:
-        return Stage(
-            name=name,
-            title=TITLES[name],
-            learner=learner,
-            trainer=partial(self.trainer, learner, chosen),
-            plan=plan,
-            augment=self.settings.augment and any(spec.kind == "image" for spec in self.specs),
-            measure=measure,
-            losses=losses,
-            watched=len(self.watched),
-            history=self.history,
-            checkpoints=self.checkpoints,
-            progress=self.progress,
-        )
 
     def _fingerprint(self) -> str:
         """Changes with the version, the rules, the settings, the split and any of the data."""

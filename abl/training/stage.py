@@ -6,17 +6,15 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from torch import Tensor
 
-from abl.kb.arrays import Floats
-from abl.progress import Progress
-from abl.training.checkpoint import Checkpoints
+from abl.kb.arrays import Floats, Ints
 from abl.training.distributed import ProcessGroup
 from abl.training.learners import Learner
-from abl.training.trainer import Plan, Trainer
+from abl.training.run import History, Point, TrainingRun
+from abl.training.trainer import Plan
 
 MEASUREMENTS = 20
 """How often a run is measured on validation examples, unless that would slow a short one."""
@@ -25,54 +23,51 @@ UNHARMED = 0.97
 TRIAL_STEPS, TRIAL_GAIN = 200, 0.2
 """Otherwise it is dropped if so many steps without it leave this much less loss than with it."""
 
-Point = dict[str, Any]
-History = dict[str, list[Point]]
+TITLES = {"rules": "Training with the rules", "baseline": "Training on the data alone"}
+
 Saved = tuple[dict[str, Tensor], History] | None
 
 
 @dataclass(frozen=True)
 class Stage:
+    run: TrainingRun
     name: str
-    title: str
+    """In the history: `rules` or `baseline`, and then `_unaugmented` for a second attempt."""
     learner: Learner
-    trainer: Callable[[Plan, bool, bool], Trainer]
-    """From a plan, whether to augment, and whether all the processes take part."""
+    chosen: Ints
+    """The examples that it learns from."""
     plan: Plan
-    augment: bool
     measure: Callable[[], Point]
     losses: Callable[[], Floats]
-    """Of each validation example."""
-    watched: int
-    """How many of those there are."""
-    history: History
-    checkpoints: Checkpoints
-    progress: Progress
+    """Of each of the run's watched examples."""
 
     def saved(self) -> Saved:
-        return ProcessGroup.current().once(lambda: self.checkpoints.load(self.name))
+        return ProcessGroup.current().once(lambda: self.run.checkpoints.load(self.name))
 
-    def run(self, saved: Saved) -> bool:
+    def train(self, saved: Saved) -> bool:
         """Tells whether the learner ended without the augmentation that it was given."""
-        self._train(saved)
+        images = any(spec.kind == "image" for spec in self.run.specs)
+        augment = self.run.settings.augment and images and self.learner.takes_gradients
+        self._train(saved, augment)
         processes = ProcessGroup.current()
-        if not (self.augment and processes.once(self._augmentation_harms)):
+        if not (augment and processes.once(self._augmentation_harms)):
             return False
         state, before = copy.deepcopy(self.learner.state_dict()), self.losses().mean()
-        title = f"{self.title}, unaugmented"
-        still = replace(self, name=f"{self.name}_unaugmented", title=title, augment=False)
-        still._train(still.saved())
+        still = replace(self, name=f"{self.name}_unaugmented")
+        still._train(still.saved(), augment=False)
         if not (better := processes.once(lambda: bool(self.losses().mean() < before))):
             self.learner.load_state_dict(state)
         return better
 
-    def _train(self, saved: Saved) -> None:
-        plan, trainer = self.plan, self.trainer(self.plan, self.augment, True)
+    def _train(self, saved: Saved, augment: bool) -> None:
+        run, plan, (name, *attempt) = self.run, self.plan, self.name.split("_")
+        trainer = run.trainer(self.learner, self.chosen, plan, augment=augment, together=True)
         if saved:
             trainer.restore(saved[0])
-            self.history.update(saved[1])
-        points = self.history.setdefault(self.name, [])
-        stretch = max(plan.steps / MEASUREMENTS, 8 * self.watched / plan.batch_size)
-        self.progress(self.title, trainer.done, plan.steps, "")
+            run.history.update(saved[1])
+        title, points = ", ".join([TITLES[name], *attempt]), run.history.setdefault(self.name, [])
+        stretch = max(plan.steps / MEASUREMENTS, 8 * len(run.watched) / plan.batch_size)
+        run.progress(title, trainer.done, plan.steps, "")
         while (before := trainer.done) < plan.steps:
             started = time.perf_counter()
             loss = trainer.run(plan.round * math.ceil(stretch / plan.round))
@@ -80,7 +75,7 @@ class Stage:
             points.append(
                 {
                     "step": trainer.done,
-                    "epoch": trainer.done * plan.batch_size / len(trainer.examples),
+                    "epoch": trainer.done * plan.batch_size / len(self.chosen),
                     "seconds": seconds + (points[-1]["seconds"] if points else 0),
                     "step_seconds": seconds / (trainer.done - before),
                     "loss": loss,
@@ -88,17 +83,17 @@ class Stage:
                 }
             )
             last = trainer.done == plan.steps
-            self.checkpoints.save(self.name, trainer.state(), self.history, last=last)
+            run.checkpoints.save(self.name, trainer.state(), run.history, last=last)
             note = f"validation accuracy {points[-1]['accuracy']:.1%}"
-            self.progress(self.title, trainer.done, plan.steps, note)
+            run.progress(title, trainer.done, plan.steps, note)
 
     def _augmentation_harms(self) -> bool:
-        if self.history[self.name][-1]["accuracy"] >= UNHARMED:
+        if self.run.history[self.name][-1]["accuracy"] >= UNHARMED:
             return False
         state, losses = copy.deepcopy(self.learner.state_dict()), []
         plan = replace(self.plan, steps=min(TRIAL_STEPS, self.plan.steps))
         for augment in (True, False):
-            self.trainer(plan, augment, False).run(plan.steps)
+            self.run.trainer(self.learner, self.chosen, plan, augment=augment).run(plan.steps)
             losses.append(self.losses())
             self.learner.load_state_dict(state)
         gains = (1 - TRIAL_GAIN) * losses[0] - losses[1]

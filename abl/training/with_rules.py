@@ -20,14 +20,13 @@ from abl.perception.estimators import named
 from abl.perception.given import GivenValues
 from abl.training import estimator_trainer, objectives
 from abl.training.distributed import ProcessGroup
-from abl.training.estimator_trainer import EstimatorTrainer
 from abl.training.learners import Abduction
 from abl.training.objectives import Objective, surprisal
 from abl.training.restarts import Restarts
 from abl.training.revision import Reviser
-from abl.training.run import TrainingRun
-from abl.training.stage import Point
-from abl.training.trainer import Plan, Trainer
+from abl.training.run import Point, TrainingRun
+from abl.training.stage import Stage
+from abl.training.trainer import Plan
 
 START_STEPS = 200
 FIXED = 0.95
@@ -66,11 +65,9 @@ class WithRules:
             loss.equation_3()
             return surprisal(loss, self._read(learner), loss.weights, watched).cpu().numpy()
 
-        stage = run.stage("rules", learner, useful, plan, partial(self._measure, learner), losses)
         if self.estimator is not None:
             plan = estimator_trainer.plan(len(run.training), run.loader.items, run.settings.epochs)
-            trainer = partial(self._trainer, learner, useful)
-            stage = replace(stage, plan=plan, augment=False, trainer=lambda plan, *_: trainer(plan))
+        stage = Stage(run, "rules", learner, useful, plan, partial(self._measure, learner), losses)
         started = time.perf_counter()
         if not self._fixed:
             run.start_steps = min(START_STEPS, plan.steps)
@@ -78,7 +75,7 @@ class WithRules:
             learner.load_state_dict(ProcessGroup.current().once(lambda: self._best_start(plan)))
         run.history["race"] = [{"seconds": time.perf_counter() - started}]
         said = []
-        if stage.run(saved):
+        if stage.train(saved):
             said.append("Small turns and shifts of the images did harm, so training dropped them.")
         if run.settings.method != "safe":
             said.append(self._revisions(learner, useful))
@@ -148,7 +145,7 @@ class WithRules:
 
         def train(learner: Abduction, number: int) -> None:
             run.progress("Racing starts", number, max(number + 1, most), "")
-            self._trainer(learner, chosen, plan, number + 1).run(plan.steps)
+            run.trainer(learner, chosen, plan, start=number + 1).run(plan.steps)
 
         @torch.no_grad()
         def judge(log_p: Tensor, weights: Tensor) -> float:
@@ -159,12 +156,6 @@ class WithRules:
         best = Restarts(self._untrained, train, self._read, judge, entropy).best(most)
         run.progress("Racing starts", 1, 1, "")
         return {name: tensor.cpu() for name, tensor in best.state_dict().items()}
-
-    def _trainer(self, learner: Abduction, chosen: Ints, plan: Plan, start: int = 0) -> Trainer:
-        """For this process alone, without augmentation."""
-        if self.estimator is None:
-            return self.run.trainer(learner, chosen, plan, start=start)
-        return EstimatorTrainer(learner, self.run.loader, chosen, plan, self.run.seed(start))
 
     def _untrained(self, start: int) -> Abduction:
         run = self.run

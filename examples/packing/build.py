@@ -80,6 +80,6 @@ def build(folder: Path, rows: int, seed: int) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--rows", type=int, default=4000, help="of the training table")
+    parser.add_argument("--rows", type=int, default=8000, help="of the training table")
     parser.add_argument("--seed", type=int, default=0)
     build(**vars(parser.parse_args()))
