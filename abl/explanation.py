@@ -5,14 +5,14 @@ from dataclasses import dataclass, field
 import numpy as np
 import torch
 
-from abl.kb.arrays import Ints
+from abl.kb.arrays import Bools, Ints
 from abl.kb.findings import Finding
 from abl.kb.values import spelled
 from abl.predictions import Predictions
 from abl.rules.flat import likelihood_for
 from abl.rules.grounding import Grounding
-from abl.rules.records import Records
-from abl.targets import Target
+from abl.rules.records import Records, switched
+from abl.targets import Labels, Target
 
 
 @dataclass(frozen=True)
@@ -52,58 +52,79 @@ class Explanation:
 def explain(
     grounding: Grounding, findings: list[Finding], predictions: Predictions
 ) -> list[Explanation]:
-    rules, examples, perceived = grounding.rules, grounding.examples, list(grounding.perceived)
-    log_p, kept = grounding.log_p, np.array([f.verdict == "keep" for f in findings], bool)
-
-    def readings(index: int, values: Ints) -> list[Reading]:
-        row, sure = examples.values[index].copy(), {}
-        row[perceived] = values
-        for position, symbol in enumerate(perceived):
-            if examples.slots[index, symbol] >= 0 or np.isnan(examples.values[index, symbol]):
-                chance = log_p[index, position, values[position]].exp().item()
-                sure[rules.symbols[symbol].name] = chance
-        return [Reading(name, value, sure.get(name)) for name, value in spelled(rules, row).items()]
-
-    every = np.arange(len(examples))
-    likeliest = [grounding.most_probable(index, kept, None) for index in every.tolist()]
-    certain = torch.full_like(log_p, -torch.inf)
-    read = [
-        np.array([values.argmax().item() for values in own], int) if found is None else found
-        for own, found in zip(log_p, likeliest, strict=True)
-    ]
-    for own, values in zip(certain, read, strict=True):
-        own[np.arange(len(values)), values] = 0
+    rules, examples, every = grounding.rules, grounding.examples, range(len(grounding.examples))
+    kept = np.array([finding.verdict == "keep" for finding in findings], bool)
+    soft = np.array([clause.predicate == "inconsistent/0" for clause in rules.weighted], bool)
     tops = [top[0] for top in predictions.top(1)]
-    labels = [
-        target or label or None for target, (label, _) in zip(examples.targets, tops, strict=True)
-    ]
-    coded = Target.of(rules).code(labels, grounding.engine.members)
-    likelihood = likelihood_for(grounding.reading(certain), coded, every, np.ones(len(every)))
-    records = Records.of(likelihood)
-    fired, held = records.fired.toarray(), records.held.toarray()
+    labels = [y or label or None for y, (label, _) in zip(examples.targets, tops, strict=True)]
+
+    def most_probable(index: int, label: str | None) -> Ints | None:
+        """Soft constraints give way where they leave no reading."""
+        found = grounding.most_probable(index, kept, label)
+        if found is None and soft.any():
+            return grounding.most_probable(index, kept & ~soft, label)
+        return found
+
+    own = grounding.log_p.cpu().numpy()
+    own = own.argmax(-1) if own.size else np.zeros(own.shape[:2], int)
+    allowed = [most_probable(index, None) for index in every]
+    read = np.array([own[n] if found is None else found for n, found in enumerate(allowed)])
+    fired, failed = _firings(grounding, read, labels, soft)
+    if soft.any() and (own != read).any():  # A constraint also acts by changing the reading.
+        fired |= _firings(grounding, own, labels, soft)[0] & soft
 
     explanations, blank = [], np.isnan(examples.values) & (examples.slots < 0)
-    for index, (target, (label, probability)) in enumerate(
-        zip(examples.targets, tops, strict=True)
-    ):
-        symbols, correction = readings(index, read[index]), None
-        fitting = read[index] if target is None else grounding.most_probable(index, kept, target)
+    for index, target in enumerate(examples.targets):
+        symbols, correction = _readings(grounding, index, read[index]), None
+        fitting = read[index] if target is None else most_probable(index, target)
         if fitting is not None:
-            correction = [each for each in readings(index, fitting) if each not in symbols]
+            correction = [r for r in _readings(grounding, index, fitting) if r not in symbols]
         explanations.append(
             Explanation(
                 row=int(examples.rows[index]),
                 target=target,
-                prediction=label,
-                probability=probability,
+                prediction=tops[index][0],
+                probability=tops[index][1],
                 symbols=symbols,
-                allowed=likeliest[index] is not None,
+                allowed=allowed[index] is not None,
                 fired=[
-                    Firing(findings[n], bool(held[index, n] > 0.5))
-                    for n in np.flatnonzero(fired[index] > 0.5)
+                    Firing(findings[n], not failed[index, n]) for n in np.flatnonzero(fired[index])
                 ],
                 correction=correction,
                 empty=[rules.symbols[symbol].name for symbol in np.flatnonzero(blank[index])],
             )
         )
     return explanations
+
+
+def _firings(
+    grounding: Grounding, values: Ints, labels: Labels, soft: Bools
+) -> tuple[Bools, Bools]:
+    """[example, weighted rule]: whether it fires if the perceived symbols have these values, and
+    whether it then goes against the label. A `soft` constraint fires where it is broken."""
+    log_p, count = grounding.log_p, len(values)
+    certain = log_p.new_tensor(values[..., None] == np.arange(log_p.shape[-1])).log()
+    coded = Target.of(grounding.rules).code(labels, grounding.engine.members)
+    likelihood = likelihood_for(grounding.reading(certain), coded, np.arange(count), np.ones(count))
+    records = Records.of(likelihood)
+    fired = records.fired.toarray() > 0.5
+    failed, fired[:, soft] = records.held.toarray() <= 0.5, False
+    likelihood.reset(switched(likelihood, ~soft))
+    for rule in np.flatnonzero(soft).tolist():
+        effect = likelihood.effect(rule)
+        if effect.allowed is not None:
+            fired[effect.examples, rule] = effect.allowed[1] < effect.allowed[0] / 2
+    return fired, fired & (failed | soft)
+
+
+def _readings(grounding: Grounding, index: int, values: Ints) -> list[Reading]:
+    """Of one example, whose perceived symbols have these values."""
+    rules, examples = grounding.rules, grounding.examples
+    row, sure = examples.values[index].copy(), {}
+    for symbol, value, log_p in zip(
+        grounding.perceived, values, grounding.log_p[index], strict=True
+    ):
+        if examples.slots[index, symbol] >= 0 or np.isnan(row[symbol]):
+            sure[rules.symbols[symbol].name] = log_p[value].exp().item()
+        row[symbol] = value
+    return [Reading(name, value, sure.get(name)) for name, value in spelled(rules, row).items()]

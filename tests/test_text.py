@@ -197,20 +197,25 @@ def test_train_predict_explain_and_export(cli, load, tmp_path):
 
 
 @pytest.mark.parametrize("informative", [True, False])
-def test_the_rules_gain_only_if_they_know_something(load, tmp_path, informative):
+def test_the_rules_gain_only_if_they_know_something(load, tmp_path, monkeypatch, informative):
     """The network is blind here: every text has the same features."""
     source = (
         RULES + '0.5 :: inconsistent :- has(food), \\+ mentions("soup"), \\+ mentions("quiche").'
     )
     rules = load(source if informative else source.replace('s("', 's("never '))
     examples = abl.read_table(notes(tmp_path / "t.csv", 90, 20, ("soup", "quiche")), rules)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(TextFeatures, "width", 2)
-        patch.setattr(TextFeatures, "inputs", lambda _, texts, *__: np.ones((len(texts), 2), "f"))
-        model = abl.fit(rules, examples, QUICK)
-        scores = model.evaluate(examples)
+    monkeypatch.setattr(TextFeatures, "width", 2)
+    monkeypatch.setattr(TextFeatures, "inputs", lambda _, texts, *__: np.ones((len(texts), 2), "f"))
+    model = abl.fit(rules, examples, QUICK)
+    scores = model.evaluate(examples)
     assert scores.micro_f1 == pytest.approx(1 if informative else scores.baseline_micro_f1)
     assert ("gained" in summary(scores, model.mixture)) == informative
+    if informative:
+        (soup,) = model.explain(abl.read_table(write(tmp_path / "s.csv", [("soup", "")]), rules))
+        (rain,) = model.explain(abl.read_table(write(tmp_path / "r.csv", [("rain", "")]), rules))
+        assert (soup.prediction, rain.prediction) == ("food", "none")
+        acting = [f.rule.line for each in (soup, rain) for f in each.fired if f.agrees]
+        assert {7, 11} & {*acting}  # The network reads both alike, so a rule mends one.
 
 
 def test_every_rival_learns(load, tmp_path, monkeypatch):
