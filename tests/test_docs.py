@@ -37,7 +37,7 @@ def test_the_tutorial_and_the_api_page(cli, monkeypatch):
         if "lightning" not in program:
             exec(program, names)
     assert names["scores"].accuracy > 0.9
-    assert names["weights"][0] > 0.5 > names["weights"][3]
+    assert [names["findings"][n].verdict for n in (0, 3)] == ["keep", "drop"]
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,5 @@
 """The paper's Table 2, on the stand-in for its legal data."""
 
-import tempfile
-from pathlib import Path
-
 import numpy as np
 
 from abl.bench import semi_supervised
@@ -38,10 +35,8 @@ def table_2(seed: int, quick: bool = False) -> dict[str, Row]:
     table = rivals(rules, task.train, task.test, settings)
     table["Safe-ABL"] = _ours(rules, task.train, task.test, settings)
     rulings = [Ruling(0.5, "drop" if "mentions(" in c.text else "keep") for c in rules.weighted]
-    with tempfile.TemporaryDirectory() as folder:
-        (path := Path(folder, "labels.pl")).write_bytes(export(rules, rulings))
-        task = legal(fewer := Rules(path), seed)
-        table["Safe-ABL, label rules alone"] = _ours(fewer, task.train, task.test, settings)
+    task = legal(fewer := rules.edited(export(rules, rulings).decode()), seed)
+    table["Safe-ABL, label rules alone"] = _ours(fewer, task.train, task.test, settings)
     rules.close()
     fewer.close()
     return table
