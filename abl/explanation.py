@@ -9,8 +9,8 @@ from abl.kb.arrays import Ints
 from abl.kb.findings import Finding
 from abl.kb.values import spelled
 from abl.predictions import Predictions
-from abl.rules.flat import likelihood_for
 from abl.rules.grounding import Grounding
+from abl.rules.paths import likelihood_for
 from abl.rules.records import Records
 from abl.targets import Target
 
@@ -77,7 +77,7 @@ def explain(
     labels = [
         target or label or None for target, (label, _) in zip(examples.targets, tops, strict=True)
     ]
-    coded = Target.of(rules).code(labels, grounding.engine.members)
+    coded = Target.of(rules).code(labels, grounding.members)
     likelihood = likelihood_for(grounding.reading(certain), coded, every, np.ones(len(every)))
     records = Records.of(likelihood)
     fired, held = records.fired.toarray(), records.held.toarray()

@@ -14,7 +14,6 @@ from torch import Tensor
 from abl.data.examples import Examples
 from abl.evaluation import WRITTEN, Scores, summary
 from abl.explanation import Explanation, explain
-from abl.guard.features import firings
 from abl.guard.members import TableMembers
 from abl.guard.mixture import MIXTURE, RULES, Mixture
 from abl.kb.errors import AblError, DataError
@@ -219,7 +218,7 @@ class Model:
             weights, space = np.array(self.rule_model.weights, float), self.rule_model.space()
             others = [name for name in names if name != RULES]
             answers = self.members.answers(
-                self.rules, examples, others, lambda: firings(grounding, *space, weights)
+                self.rules, examples, others, lambda: grounding.votes(weights, *space)
             )
             raw |= {name: target.raw(self.vocabulary, own) for name, own in answers.items()}
         elif self.members and NETWORK in names:

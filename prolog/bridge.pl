@@ -14,6 +14,7 @@ A process holds one program.
 :- use_module(abduce).
 :- use_module(program).
 :- use_module(sharing).
+:- use_module(theory).
 :- use_module(vetting).
 
 :- set_prolog_flag(debug_on_error, false).
@@ -39,6 +40,10 @@ reply(branch(Name, Forks), _{forks: Done, codes: Packed, leaves: Leaves}) :-
     length(Nested, Done),
     append(Nested, Outcomes),
     packed(Outcomes, Packed, Leaves).
+reply(theory(Request), Reply) :-
+    nb_getval(abl_program, Program),
+    arg(1, Program, Module),
+    theory(Module, Request, Reply).
 reply(share, Roots) :-
     nb_getval(abl_program, Program),
     start_sharing(Program, Roots).

@@ -14,8 +14,7 @@ import torch
 from abl import AbductionLoss, Examples
 from abl.inference.choice import engine_for
 from abl.rules.background import first_estimate
-from abl.rules.flat import likelihood_for
-from abl.rules.grounding import Grounding
+from abl.rules.paths import ground, likelihood_for
 from abl.rules.prior import WEIGHTS
 from abl.targets import Target
 
@@ -130,7 +129,7 @@ def test_the_curves_by_which_rules_are_weighed(case):
     oracle, rules = case[0], case[1].rules
     values = np.column_stack([np.full((4, 3), np.nan), OBSERVED])
     examples = Examples(values, np.where(np.isnan(values), 0, -1), LABELS)
-    grounding = Grounding.of(rules, examples, range(3), oracle.log_p.detach(), [PRIOR])
+    grounding = ground(rules, examples, range(3), oracle.log_p.detach(), [PRIOR])
     likelihood = likelihood_for(grounding, Target.of(rules).code(LABELS), ROWS, np.ones(4))
     first = first_estimate(likelihood)
     likelihood.reset(replace(first, weights=oracle.weights.detach().numpy(), noise=0.0))

@@ -1,7 +1,7 @@
 """The likelihood that weighs the rules, and its fast paths, against brute force."""
 
 import itertools
-from dataclasses import replace
+from dataclasses import fields, replace
 
 import numpy as np
 import pytest
@@ -12,9 +12,9 @@ from synthetic import observed
 
 from abl import metrics
 from abl.rules.background import first_estimate
-from abl.rules.flat import likelihood_for
 from abl.rules.grounding import Grounding
 from abl.rules.likelihood import Likelihood
+from abl.rules.paths import ground, likelihood_for
 from abl.rules.prior import WEIGHTS
 from abl.targets import Target
 
@@ -57,11 +57,12 @@ def test_each_rules_curve_is_the_likelihood_of_the_labels(load, seed):
     values = np.where(random.random((30, 4)) < 0.15, np.nan, random.integers(SIZES, size=(30, 4)))
     labels = sorted({*LABELS, *itertools.chain(*oracle.derived)})
     examples = observed(values, [*labels, *random.choice(labels, 30 - len(labels)).tolist()])
-    grounding = Grounding.of(rules, examples, [], None, GAPS)
+    grounding = ground(rules, examples, [], None, GAPS)
     coded = Target.of(rules).code(examples.targets, ())
 
-    for make in (Likelihood, likelihood_for):
-        likelihood = make(grounding, coded, np.arange(30), np.ones(30))
+    general = Grounding(*(getattr(grounding, f.name) for f in fields(Grounding) if f.init))
+    for make, own in ((Likelihood, general), (likelihood_for, grounding)):
+        likelihood = make(own, coded, np.arange(30), np.ones(30))
         weights = random.uniform(0.1, 0.9, len(rules.weighted))
         likelihood.reset(replace(first_estimate(likelihood), weights=weights, combine=combine))
         for rule in range(len(weights)):

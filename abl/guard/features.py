@@ -5,16 +5,14 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array, hstack, vstack
+from scipy.sparse import csr_array, hstack
 from scipy.special import ndtri
 
 from abl.data.examples import Examples
 from abl.data.features import features
 from abl.data.phrases import tokens
-from abl.kb.arrays import Floats, Ints, ragged
+from abl.kb.arrays import Floats, Ints
 from abl.kb.rules import Rules
-from abl.rules.grounding import Grounding
-from abl.targets import CLASS_LIMIT
 
 LEVELS = (np.arange(33) + 0.5) / 33
 """The quantiles by which a number's rank is told."""
@@ -79,27 +77,6 @@ class Features:
             inputs.beside(csr_array(weighted * (3 / lengths[:, None]))).linear,
             inputs.beside(present[:, :TREE_NGRAMS]).trees,
         )
-
-
-def firings(
-    grounding: Grounding, known: Sequence[str], members: Sequence[str], weights: Floats
-) -> csr_array:
-    """[example, (clause, part, value)]: the chance that a target clause derives a value. Dropped
-    rules derive nothing, and the trusted ones count as one clause."""
-    table, known = grounding.completions, known[:CLASS_LIMIT]
-    values, labels = len(known), {value: code for code, value in enumerate(known)}
-    every, found = np.arange(len(table.context)), []
-    for block in grounding.firings(weights, every, members):
-        pattern, label, row = block.entries()
-        code = block.numbered(label, labels)
-        clauses = hstack([block.rows.derives[row] * (weights > 0), block.rows.certain[row, None]])
-        entry, clause = csr_array(clauses).multiply(code[:, None] < values).nonzero()
-        at = (pattern[entry], clause * values + code[entry])
-        shape = (len(block.worlds), (len(weights) + 1) * values)
-        by_unit = block.chances @ csr_array((np.ones(len(entry)), at), shape)
-        found.append(csr_array(by_unit.reshape(len(block.log_allowed), -1)))
-    example, _ = ragged(table.counts)
-    return csr_array(csr_array((table.probability, (example, every))) @ vstack(found))
 
 
 def _ngrams(texts: Sequence[str]) -> csr_array:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from abl.data.examples import Examples
 from abl.data.features import features as columns
-from abl.guard.features import Features, Inputs, firings
+from abl.guard.features import Features, Inputs
 from abl.guard.folds import Table, Trial
 from abl.guard.linear import Linear
 from abl.guard.trees import Trees
@@ -89,12 +89,10 @@ class CrossValidation:
     def __init__(
         self, grounding: Grounding, coded: Coded, weighing: Weighing, answers: Ints, classes: int
     ) -> None:
-        self.grounding, self.coded, self.weighing = grounding, coded, weighing
+        self.grounding, self.weighing = grounding, weighing
         self.answers, self.classes = answers, max(2, classes)
         self.refitting = len(weighing.folds) > 1 or len(weighing.folds[0].taught) < AMPLE_ROWS
-        self._fired = firings(
-            grounding, list(coded.values), coded.members, weighing.estimate.weights
-        )
+        self._fired = grounding.votes(weighing.estimate.weights, list(coded.values), coded.members)
         self._tuned: dict[str, list[tuple[float, Any]]] = {}
 
     @cached_property
@@ -109,17 +107,8 @@ class CrossValidation:
     def held_out(self, progress: Progress) -> dict[str, Answers]:
         """What each member says of the held-out examples, fold after fold."""
         folds, found = self.weighing.folds, {}
-        fired = [self._fired]
-        if self.refitting:  # A fold's firings are those of the rules that it would keep.
-            fired = [
-                firings(
-                    self.grounding,
-                    list(self.coded.values),
-                    self.coded.members,
-                    fold.estimate.weights,
-                )
-                for fold in folds
-            ]
+        # A fold's firings are those of the rules that it would keep.
+        fired = [f.votes() for f in folds if f.votes] if self.refitting else [self._fired]
         both = [self._data.beside(own) for own in self._in_use(fired)]
         names = [
             name + rest

@@ -113,11 +113,7 @@ class Firings:
     ) -> tuple[csr_array, Floats]:
         """`derived` and `none` for each pattern. New labels are added to `labels`."""
         (pattern, label, _), (log_off, log_none) = self.entries(), self.log_off(weights, combine)
-        none = np.exp(log_none)
-        if combine == "evidence":
-            added = np.exp(log_none[pattern] - log_off) - none[pattern]
-        else:
-            added = -np.expm1(log_off)
+        added, none = added_mass(log_off, log_none[pattern], combine), np.exp(log_none)
         if combine == "equation_4":
             total = none + np.bincount(pattern, added, len(none))
             added, none = added / total[pattern], none / total
@@ -134,6 +130,13 @@ class Firings:
     def silent(self) -> Floats:
         """[unit]: 1 where it has no pattern, because nothing is allowed or no clause is for it."""
         return (np.diff(self.chances.indptr) == 0) * 1.0
+
+
+def added_mass(log_off: Floats, log_none: Floats, combine: Combine) -> Floats:
+    """What the rules add to a label, from the logarithms of off(y) and of none."""
+    if combine == "evidence":
+        return np.exp(log_none - log_off) - np.exp(log_none)
+    return -np.expm1(log_off)
 
 
 def derive(

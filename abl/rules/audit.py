@@ -14,6 +14,7 @@ from abl.rules import gaps
 from abl.rules.findings import Report
 from abl.rules.grounding import Grounding
 from abl.rules.model import RuleModel
+from abl.rules.paths import ground
 from abl.rules.plain import PlainProgram
 from abl.rules.spelling import refuse_other_spellings
 from abl.rules.weighing import Weighing, weigh
@@ -56,10 +57,10 @@ def audit(
     frequencies = gaps.column_priors(rules, examples, perceived)
     if log_p is None:
         progress("Grounding the rules", 0, 1, "")
-    grounding = Grounding.of(rules, examples, perceived, log_p, priors, frequencies, progress)
+    grounding = ground(rules, examples, perceived, log_p, priors, frequencies, progress)
     progress("Grounding the rules", 1, 1, "")
-    refuse_other_spellings(rules, grounding.engine, examples.targets)
-    coded = Target.of(rules).code(examples.targets, grounding.engine.members)
+    refuse_other_spellings(rules, grounding, examples.targets)
+    coded = Target.of(rules).code(examples.targets, grounding.members)
     if not len(examples.labelled):
         model, report = RuleModel.as_written(rules), Report.unheard(rules)
         return Audit(model, report, {}, [], grounding.approximation, coded, None, grounding)

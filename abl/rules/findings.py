@@ -43,7 +43,7 @@ class Report:
         rows = grounding.examples.rows[grounding.examples.labelled]
         weights = np.array([f.sway * (f.verdict == "keep" or f.sway >= 0.5) for f in findings])
         explained, allowed = _explained(grounding, coded, weights)
-        if grounding.engine.soft:
+        if grounding.soft:
             allowed = _explained(grounding, coded, 0 * kept)[1]
         if (impossible := allowed < np.exp(FLOOR)).all():
             raise nothing_allowed(grounding.rules, "for every example")

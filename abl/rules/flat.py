@@ -19,11 +19,6 @@ LEAST = 1e-4
 """Less likely readings of an example are left out."""
 
 
-def likelihood_for(grounding: Grounding, coded: Coded, chosen: Ints, counts: Floats) -> Likelihood:
-    flat = grounding.engine.static and not grounding.rules.cutting
-    return (FlatLikelihood if flat else Likelihood)(grounding, coded, chosen, counts)
-
-
 class FlatLikelihood(Likelihood):
     """A *slot* is one pattern of one unit, and an *entry* one label that a slot may derive."""
 

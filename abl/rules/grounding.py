@@ -1,32 +1,27 @@
 """A rule file grounded for some examples, with each empty cell filled in every way."""
 
-import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 import torch
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, hstack, vstack
 from torch import Tensor
 
 from abl.data.examples import Examples
 from abl.inference.base import Engine
-from abl.inference.choice import engine_for
-from abl.inference.completions import Completions, complete
+from abl.inference.completions import Completions
 from abl.inference.firings import NEGLIGIBLE, Derivations, Firings, derive
 from abl.kb.arrays import Bools, Floats, Ints, Prior, distinct
 from abl.kb.errors import DataError
-from abl.kb.matrices import WORLD_LIMIT, domain_sizes, is_flat
 from abl.kb.parameters import Combine
 from abl.kb.rules import Rules
-from abl.progress import Progress, silent
+from abl.targets import CLASS_LIMIT
 
 TRIED_COMPLETIONS = 64
 LEAST_SURENESS = 0.25
 """From 0, where every value is as likely as any other, to 1."""
-COMPILED_COMPLETIONS = 50_000
-"""A circuit pays for every distinct row at every evaluation, so it gets fewer than matrices do."""
 
 
 def observed_values(rules: Rules, examples: Examples, perceived: Sequence[int]) -> Floats:
@@ -53,31 +48,9 @@ class Grounding:
     gaps: list[Prior]
     """For each observed symbol, what its empty cells stand for."""
     completions: Completions
-    engine: Engine
-    """Its rows are the contexts of the completions."""
+    compiled: Callable[[], Engine]
+    """Gives the engine, whose rows are the contexts of the completions."""
     _supports: dict[int, Ints] = field(default_factory=dict, init=False)
-
-    @classmethod
-    def of(
-        cls,
-        rules: Rules,
-        examples: Examples,
-        perceived: Sequence[int],
-        log_p: Tensor | None,
-        gaps: list[Prior],
-        frequencies: list[Prior] | None = None,
-        progress: Progress = silent,
-    ) -> "Grounding":
-        """`log_p` is None if all symbols are observed. `frequencies` says what each of those is
-        overall, which matters only to soft constraints."""
-        log_p = torch.zeros(len(examples), 0, 0).double() if log_p is None else log_p
-        budget = WORLD_LIMIT // 4 // math.prod(domain_sizes(rules, perceived))
-        budget = budget if is_flat(rules) else COMPILED_COMPLETIONS
-        table = complete(observed_values(rules, examples, perceived), gaps, budget)
-        engine = engine_for(
-            rules, perceived, table.contexts, frequencies or gaps, progress=progress
-        )
-        return cls(rules, examples, perceived, log_p, gaps, table, engine.to(log_p.device))
 
     @classmethod
     def around(cls, rules: Rules, engine: Engine, log_p: Tensor, rows: Ints) -> "Grounding":
@@ -87,7 +60,27 @@ class Grounding:
             nothing, np.ones(count, int), rows, np.ones(count), csr_array(nothing), 0
         )
         examples = Examples(nothing, nothing.astype(int), [None] * count)
-        return cls(rules, examples, range(len(engine.sizes)), log_p, [], table, engine)
+        return cls(rules, examples, range(len(engine.sizes)), log_p, [], table, lambda: engine)
+
+    @property
+    def engine(self) -> Engine:
+        return self.compiled()
+
+    @property
+    def soft(self) -> bool:
+        return self.engine.soft
+
+    @property
+    def static(self) -> bool:
+        return self.engine.static
+
+    @property
+    def labels(self) -> Sequence[str]:
+        return self.engine.labels or ()
+
+    @property
+    def members(self) -> Sequence[str]:
+        return self.engine.members
 
     @property
     def approximation(self) -> str | None:
@@ -133,6 +126,31 @@ class Grounding:
         some = np.empty(len(contexts), int)
         some[position] = completions
         return derive(self.firings(weights, some, members), weights, combine, labels).take(position)
+
+    def votes(self, weights: Floats, values: Sequence[str], members: Sequence[str]) -> csr_array:
+        """[example, (part, clause, value)]: the chance that a target clause derives a value, if it
+        is on. Dropped rules derive nothing, and the trusted ones count as one last clause."""
+        at = (self.owner, np.arange(len(self.owner)))
+        by_clause = self.by_clause(weights, values[:CLASS_LIMIT], members)
+        return csr_array(csr_array((self.completions.probability, at)) @ by_clause)
+
+    def by_clause(
+        self, weights: Floats, values: Sequence[str], members: Sequence[str]
+    ) -> csr_array:
+        """`votes` for each completion."""
+        labels, found = {value: code for code, value in enumerate(values)}, []
+        for block in self.firings(weights, np.arange(len(self.owner)), members):
+            pattern, label, row = block.entries()
+            code, rows = block.numbered(label, labels), block.rows
+            clauses = csr_array(
+                hstack([rows.derives[row] * (weights > 0), rows.certain[row, None]])
+            )
+            entry, clause = clauses.multiply(code[:, None] < len(values)).nonzero()
+            at = (pattern[entry], clause * len(values) + code[entry])
+            shape = (len(block.worlds), (len(weights) + 1) * len(values))
+            by_unit = block.chances @ csr_array((np.ones(len(entry)), at), shape)
+            found.append(csr_array(by_unit.reshape(len(block.log_allowed), -1)))
+        return csr_array(vstack(found))
 
     def support(self, rule: int, members: Sequence[str]) -> Ints:
         """The examples on which a rule makes a difference under some setting of the others."""

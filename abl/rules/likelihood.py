@@ -92,7 +92,7 @@ class Likelihood:
         own, total, allowed = (
             ends(a, (b - a) / step, weight) for a, b in zip(now, far, strict=True)
         )
-        if not self.grounding.engine.soft:
+        if not self.grounding.soft:
             return Effect(units, own, total)
         slope = np.expm1([log_normaliser - self._normaliser]) / step
         return Effect(units, own, total, examples, allowed, ends(np.ones(1), slope, weight))
@@ -146,7 +146,7 @@ class Likelihood:
         terms = Terms(found, self.codes[units], self.groups[units], self.estimate)
         shares = self.shares(self.estimate.gaps, found.log_allowed, completions)
         place = np.searchsorted(examples, self.place[completions])
-        if not self.grounding.engine.soft:
+        if not self.grounding.soft:
             shares /= np.bincount(place, shares)[place]
         own, total = (
             np.bincount(units_of(place, self.parts), mass * np.repeat(shares, self.parts))
@@ -156,7 +156,7 @@ class Likelihood:
 
     def _log_normaliser(self) -> float:
         grounding = self.grounding
-        if not grounding.engine.soft:
+        if not grounding.soft:
             return 0.0
         log_p = grounding.log_p[self.chosen]
         weights = log_p.new_tensor(self.estimate.weights)

@@ -19,6 +19,7 @@ from abl.predictions import Predictions
 from abl.rules import gaps
 from abl.rules.grounding import Grounding, observed_values
 from abl.rules.likelihood import TINY, Estimate
+from abl.rules.paths import ground
 from abl.targets import CLASS_LIMIT, Coded
 
 
@@ -61,7 +62,7 @@ class RuleModel:
             return like
         declared, dropped = self.parameters.empty_cell, _dropped(self.rules, self.weights)
         priors = gaps.gap_priors(self.rules, examples, perceived, declared, dropped)
-        return Grounding.of(self.rules, examples, perceived, log_p, priors)
+        return ground(self.rules, examples, perceived, log_p, priors)
 
     def space(self) -> tuple[list[str], list[str]]:
         """The values and the members that it was fitted to."""
@@ -77,14 +78,14 @@ class RuleModel:
             self.parameters.combine or "alternatives",
         )
         rates, default = given.fallback_rates, default_part(rules.parts, rules.default)
-        members = [*dict.fromkeys([*rates, *rules.labels, *grounding.engine.members])]
+        members = [*dict.fromkeys([*rates, *rules.labels, *grounding.members])]
         if rules.is_set:
             present = np.array([rates.get(name, 0.5 * (combine == "evidence")) for name in members])
             values, table = [NO, YES], np.column_stack([1 - present, present])
         else:
             known = [*[default or ""] * (default is not None), *rules.labels]
             if not rates and (default is None or combine == "evidence"):
-                rates = dict.fromkeys([*known, *(grounding.engine.labels or ())][:CLASS_LIMIT], 1.0)
+                rates = dict.fromkeys([*known, *grounding.labels][:CLASS_LIMIT], 1.0)
             rates = rates or {default or "": 1.0}
             values, table = list(rates), np.array([list(rates.values())]) / sum(rates.values())
         unmoved = np.zeros(grounding.completions.choices.shape[1])

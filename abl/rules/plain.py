@@ -19,12 +19,15 @@ from abl.kb.grounding import NO_FACT, Worlds, answers
 from abl.kb.matrices import is_flat
 from abl.kb.parameters import Parameters
 from abl.kb.rules import Rules
+from abl.kb.theory import Theory, theory_of
 from abl.rules.grounding import Grounding
+from abl.rules.paths import ground
 from abl.rules.weighing import Weighing
 from abl.targets import Coded, Target
 
 VOTERS = 3000
-"""The most examples by which the clauses' votes are set."""
+"""The most examples by which the clauses' votes are set, or one clause is judged harmful."""
+PASSES = 4
 
 
 @dataclass(frozen=True)
@@ -76,6 +79,8 @@ class PlainProgram:
         that it derives where `inconsistent` fails. New labels are added to `labels`."""
         rules, flat = self.rules, is_flat(self.rules) and can_vote(self.rules)
         rows, row = distinct_rows(facts)
+        if not flat and can_vote(rules) and (theory := theory_of(rules, rows, ["inconsistent"])):
+            return self._derive_in_layers(theory, row, labels)
         switches = np.tile(np.array(self.on, float), (len(rows), 0 if flat else 1))
         worlds = Worlds.of(rules, np.hstack([rows, switches.reshape(len(rows), -1)]))
         outcome, leaves = answers(rules, "inconsistent", worlds)
@@ -100,12 +105,25 @@ class PlainProgram:
             found.append((clause.number if clause else 0, examples[which], label))
         return found
 
+    def _derive_in_layers(
+        self, theory: Theory, row: Ints, labels: dict[str, int]
+    ) -> list[tuple[int, Ints, Ints]]:
+        (fired, atoms), derived = theory.holds(self.on), dict[int, Bools]()
+        codes = np.array([labels.setdefault(name, len(labels)) for name in theory.labels], int)
+        for clause, own in zip(theory.clauses, fired, strict=True):
+            if clause.target:
+                blank = np.zeros((len(codes), theory.rows), bool)
+                derived.setdefault(clause.target, blank)[clause.head] |= own
+        allowed = ~atoms[theory.roots[0]]
+        found = ((number, *np.nonzero((own & allowed).T[row])) for number, own in derived.items())
+        return [(number, example, codes[label]) for number, example, label in found]
+
     def _right_in_parts(self, examples: Examples, facts: Floats) -> Bools:
         """Each part must have its value derived and no other, or else default to it."""
         given = Examples(facts, np.full(facts.shape, -1), examples.targets)
         gaps = [(np.zeros(1), np.ones(1))] * facts.shape[1]
-        grounding = Grounding.of(self.rules, given, [], None, gaps)
-        coded = Target.of(self.rules).code(examples.targets, grounding.engine.members)
+        grounding = ground(self.rules, given, [], None, gaps)
+        coded = Target.of(self.rules).code(examples.targets, grounding.members)
         credit = _credit(grounding, coded, np.array(self.on, float), np.arange(len(examples)))
         right: Bools = ((credit > 0.99) | (coded.codes < 0)).all(1)
         return right
@@ -142,17 +160,19 @@ def _without_harm(grounding: Grounding, coded: Coded, weighing: Weighing) -> Boo
         return float(grounding.examples.counts[examples] @ credit.sum(1))
 
     doubtful = np.flatnonzero(on & (fired - held >= 0.5))
-    while True:
-        before = on.copy()
+    for _ in range(PASSES):
+        before = on
         for rule in doubtful[np.argsort(_rate(held, fired)[doubtful], stable=True)].tolist():
-            examples = (
-                records.fired[:, [rule]].nonzero()[0] if grounding.engine.static else labelled
-            )
+            examples = records.fired[:, [rule]].nonzero()[0]
+            if not grounding.static:
+                examples = np.intersect1d(grounding.support(rule, coded.members), labelled)
+            examples = examples[:: len(examples) // VOTERS + 1]
             turned = on ^ (np.arange(len(on)) == rule)
-            if score(turned, examples) > score(on, examples) + 0.5:
+            if len(examples) and score(turned, examples) > score(on, examples) + 0.5:
                 on = turned
-        if (on == before).all() or grounding.engine.approximation:
-            return on
+        if on is before:
+            break
+    return on
 
 
 def _credit(grounding: Grounding, coded: Coded, weights: Floats, examples: Ints) -> Floats:

@@ -1,5 +1,6 @@
 """Each rule's record: the examples on which it fired, and on which it held."""
 
+import itertools
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -39,20 +40,25 @@ class Records:
     """How often each rule would hold if it fired at random, where that can be told."""
 
     @classmethod
-    def of(cls, likelihood: Likelihood) -> "Records":
+    def of(cls, likelihood: Likelihood, weights: Floats | None = None) -> "Records":
         """A rule may show only by itself, like an exception, or only with others, like one step
         of a chain. It is judged in whichever setting it fires more: with all other rules off, or
-        with just those of its own predicate off."""
+        with just those of its own predicate off. Once there are `weights`, the rules that weigh
+        little stay off too if it fires without them, so that it is not blamed for their faults."""
         weighted = likelihood.grounding.rules.weighted
         predicates = np.array([clause.predicate for clause in weighted])
+        settings = [*([] if weights is None else [weights >= 0.5]), np.ones(len(weighted), bool)]
         likelihood.reset(switched(likelihood, np.zeros(len(weighted), bool)))
         likelihood.overlook_trusted()
         best = [changes(likelihood, rule) for rule in range(len(weighted))]
-        for predicate in np.unique(predicates) if len(set(predicates)) > 1 else []:
-            likelihood.reset(switched(likelihood, predicates != predicate))
-            for rule in np.flatnonzero(predicates == predicate).tolist():
+        pending = np.full(len(weighted), len(set(predicates)) > 1)
+        for on, predicate in itertools.product(settings, np.unique(predicates)):
+            if len(own := np.flatnonzero(pending & (predicates == predicate))):
+                likelihood.reset(switched(likelihood, on & (predicates != predicate)))
+            for rule in own.tolist():
                 both = best[rule], changes(likelihood, rule)
                 best[rule] = max(both, key=lambda found: found.fired.sum())
+                pending[rule] = best[rule].fired.sum() < 0.5
 
         examples, fired, held = (
             np.concatenate([np.zeros(0, int), *(found[n] for found in best)]) for n in range(3)

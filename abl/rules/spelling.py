@@ -4,10 +4,11 @@ from abl.inference.base import Engine
 from abl.kb.errors import DataError
 from abl.kb.rules import Rules
 from abl.kb.values import listed
+from abl.rules.grounding import Grounding
 from abl.targets import Labels, Target
 
 
-def refuse_other_spellings(rules: Rules, engine: Engine, labels: Labels) -> None:
+def refuse_other_spellings(rules: Rules, engine: Engine | Grounding, labels: Labels) -> None:
     """Refuse examples of which no rule could give a single one its label, unless they all have
     the default. Every rule would be dropped, for a fault that is not the rules'."""
     if rules.parts and not rules.is_set:

@@ -27,7 +27,8 @@ class Judgement(NamedTuple):
     """The line of the rule that makes it redundant."""
 
 
-Implies = Callable[[Clause, Clause], bool]
+Implies = Callable[[int, int], bool]
+"""Whether the clause with the first number derives all that the other does."""
 
 
 def judge(fit: WeightFit, implies: Implies) -> list[Judgement]:
@@ -143,7 +144,7 @@ def _implying(rules: Rules, kept: list[Clause], clause: Clause, implies: Implies
     if any(other.cuts for other in rules.defining(clause.predicate)):
         return None
     siblings = (other for other in kept if other.predicate == clause.predicate)
-    return next((other for other in siblings if implies(other, clause)), None)
+    return next((other for other in siblings if implies(other.number, clause.number)), None)
 
 
 def _drop_dead_branches(fit: WeightFit, reasons: list[Reason]) -> None:

@@ -4,23 +4,26 @@ Each fold goes through all of it without its own examples, so that what the rule
 is a fair test. The guard builds on that.
 """
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from abl import metrics
 from abl.kb.arrays import Floats, Ints
 from abl.kb.implication import implies
 from abl.kb.parameters import Combine
+from abl.kb.rules import Rules
 from abl.predictions import Predictions
 from abl.progress import Progress, silent
-from abl.rules.flat import likelihood_for
 from abl.rules.grounding import Grounding
 from abl.rules.likelihood import Estimate
 from abl.rules.model import distribution
+from abl.rules.paths import likelihood_for
 from abl.rules.records import Records
 from abl.rules.verdicts import Judgement, judge
 from abl.rules.weights import Watch, WeightFit
@@ -34,9 +37,10 @@ MOST_EXAMPLES = 20_000
 class Fold(NamedTuple):
     taught: Ints
     held_out: Ints
-    estimate: Estimate
     predictions: Predictions
     """Raw, for the held-out examples."""
+    votes: Callable[[], csr_array] | None
+    """`Grounding.votes` for all examples, under this fold's rules. Only a table has them."""
 
 
 @dataclass(frozen=True)
@@ -53,57 +57,62 @@ def weigh(
     splits: Sequence[tuple[Ints, Ints]],
     reading: Grounding,
     *,
+    revised: Sequence[Grounding] = (),
     start: Floats | None = None,
     judge_folds: bool = True,
     watch: Watch = lambda weights, loss: None,
     progress: Progress = silent,
 ) -> Weighing:
     """`splits` holds the labelled examples to fit and to hold out in each fold. Those are
-    predicted from `reading`. `start` are the weights that a network was trained with."""
-    rules, examples = grounding.rules, grounding.examples
-    counts, target = examples.counts, Target.of(rules)
-    proves = cache(lambda general, special: implies(rules, by_number[general], by_number[special]))
-    by_number = {clause.number: clause for clause in rules.clauses}
-    judged = partial(judge, implies=lambda one, other: proves(one.number, other.number))
-    whole = likelihood_for(grounding, coded, examples.labelled, counts)
-    start = None if grounding.engine.static else start
-    ways, steps = _ways(grounding), iter(range(1, 1 << 30))
+    predicted from `reading`. If the rules were repaired, `revised` has each fold's own, which its
+    held-out examples had no part in. `start` are the weights that a network was trained with."""
+    examples, target, values = grounding.examples, Target.of(grounding.rules), list(coded.values)
+    counts, ways, steps = examples.counts, _ways(grounding), itertools.count(1)
     total = 2 + len(splits) * (len(ways) + 1)
     progress(TITLE, 0, total, "")
-    records = Records.of(whole)
+    whole = likelihood_for(grounding, coded, examples.labelled, counts)
+    start, records = None if grounding.static else start, Records.of(whole)
+    readings = revised or [reading] * len(splits)
 
-    def predict(fit: WeightFit, held_out: Ints) -> Predictions:
+    def predict(fit: WeightFit, fold: int) -> Predictions:
         progress(TITLE, next(steps), total, "")
-        return distribution(reading, fit.estimate, list(coded.values), coded.members, held_out)
+        return distribution(readings[fold], fit.estimate, values, coded.members, splits[fold][1])
 
     fits: dict[Combine, list[WeightFit]] = {way: [] for way in ways}
     losses: dict[Combine, list[Floats]] = {way: [] for way in ways}
-    for taught, held_out in splits if judge_folds or len(ways) > 1 else []:
+    for fold, (taught, held_out) in enumerate(splits if judge_folds or len(ways) > 1 else []):
         some = np.sort(np.random.default_rng(0).permutation(taught)[:MOST_EXAMPLES])
-        likelihood = likelihood_for(grounding, coded, some, counts)
+        likelihood = likelihood_for(revised[fold] if revised else grounding, coded, some, counts)
+        own = (Records.of(likelihood), None) if revised else (records, start)
         for way in ways:
-            fits[way].append(fit := WeightFit(likelihood, records, way, start))
+            fits[way].append(fit := WeightFit(likelihood, own[0], way, own[1]))
             fit.settle()
             labels = [examples.targets[index] for index in held_out.tolist()]
-            chances = target.likelihoods(predict(fit, held_out), labels)
+            chances = target.likelihoods(predict(fit, fold), labels)
             losses[way].append(counts[held_out] * metrics.log_loss(chances).sum(1))
     combine = ways[0]
-    if (
-        len(ways) > 1
-        and splits
-        and _clearly_lower(*(np.concatenate(losses[w]) for w in ways[::-1]))
-    ):
+    if splits and ways[1:] and _clearly_lower(*(np.concatenate(losses[w]) for w in ways[::-1])):
         combine = ways[1]
 
-    folds = []
-    for fit, (taught, held_out) in zip(fits[combine] * judge_folds, splits, strict=False):
-        judged(fit)
-        folds.append(Fold(taught, held_out, fit.estimate, predict(fit, held_out)))
+    folds, proves = [], cache(_implies)
+    for fold, fit in enumerate(fits[combine] * judge_folds):
+        judge(fit, partial(proves, readings[fold].rules))
+        votes = partial(readings[fold].votes, fit.estimate.weights, values, coded.members)
+        folds.append(Fold(*splits[fold], predict(fit, fold), None if reading.perceived else votes))
     fit = WeightFit(whole, records, combine, start)
     fit.settle(watch=watch)
-    judgements = judged(fit)
+    if len({clause.predicate for clause in grounding.rules.weighted}) > 1:
+        records = Records.of(whole, fit.estimate.weights)
+        fit = WeightFit(whole, records, combine, fit.estimate.weights)
+        fit.settle(watch=watch)
+    judgements = judge(fit, partial(proves, grounding.rules))
     progress(TITLE, total, total, "")
     return Weighing(fit.estimate, judgements, records, folds)
+
+
+def _implies(rules: Rules, general: int, special: int) -> bool:
+    by_number = {clause.number: clause for clause in rules.clauses}
+    return implies(rules, by_number[general], by_number[special])
 
 
 def _ways(grounding: Grounding) -> list[Combine]:
