@@ -9,8 +9,8 @@ from abl.kb.arrays import Bools, Ints
 from abl.kb.findings import Finding
 from abl.kb.values import spelled
 from abl.predictions import Predictions
-from abl.rules.flat import likelihood_for
 from abl.rules.grounding import Grounding
+from abl.rules.paths import likelihood_for
 from abl.rules.records import Records, switched
 from abl.targets import Labels, Target
 
@@ -104,7 +104,7 @@ def _firings(
     whether it then goes against the label. A `soft` constraint fires where it is broken."""
     log_p, count = grounding.log_p, len(values)
     certain = log_p.new_tensor(values[..., None] == np.arange(log_p.shape[-1])).log()
-    coded = Target.of(grounding.rules).code(labels, grounding.engine.members)
+    coded = Target.of(grounding.rules).code(labels, grounding.members)
     likelihood = likelihood_for(grounding.reading(certain), coded, np.arange(count), np.ones(count))
     records = Records.of(likelihood)
     fired = records.fired.toarray() > 0.5
