@@ -80,7 +80,7 @@ def _reason(fit: WeightFit, rule: int, *, covered: bool = False) -> Reason:
     if belief is None:
         return "unseen" if fired < 0.5 else "too few"
     if _is_useful(belief):
-        holds = fit.held[rule] >= (SURE - fit.estimate.noise) * fired
+        holds = fit.held[rule] >= SURE * fired  # Noise is no excuse: it may be missing rules.
         return "reliable" if holds and belief.flawless and belief.weight >= SURE else "tendency"
     if covered:  # The data cannot tell it from its cover, so its author's record decides.
         return "covered" if belief.expected > 1 - SURE else "too few"
