@@ -213,8 +213,10 @@ def blaming(culprit: str) -> Iterator[None]:
 
 @contextmanager
 def hushing(logging: Any) -> Iterator[None]:
-    """Transformers warns at length that the last layer is new, which is what we ask for."""
+    """Transformers warns at length that the last layer is new, which is what we ask for. And its
+    progress bars would cut through ours."""
     verbosity = logging.get_verbosity()
+    logging.disable_progress_bar()
     logging.set_verbosity_error()
     try:
         yield

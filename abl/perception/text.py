@@ -66,7 +66,6 @@ class TextFeatures:
 
     def _load(self, kind: str, **options: str) -> Any:
         transformers = import_extra("transformers", "hf")
-        transformers.logging.disable_progress_bar()
         with blaming(self.name), hushing(transformers.logging):
             return getattr(transformers, kind).from_pretrained(
                 self.name.removeprefix("hf:"), trust_remote_code=False, **options
