@@ -42,7 +42,6 @@ def test_a_failed_cell_is_named(tmp_path):
 
 def test_a_cell_learns_from_labelled_images_but_no_true_symbols(tmp_path, monkeypatch):
     monkeypatch.setattr(problems, "QUICK_EXAMPLES", 100)
-    monkeypatch.setattr(measure, "QUICK_EPOCHS", 8)
     monkeypatch.setattr("abl.tasks.tictactoe.DRAWINGS", 1)
     given = problems.problem("tictactoe-16", 0, True, tmp_path)
     primed = given.primed()

@@ -28,7 +28,7 @@ from abl.training.run import Point, TrainingRun
 from abl.training.stage import Stage
 from abl.training.trainer import Plan
 
-START_STEPS = 200
+START_STEPS, PRIMING_STEPS = 200, 50
 FIXED = 0.95
 """The labels fix the symbols if they alone leave each value this likely, on average. No restart
 is needed then."""
@@ -145,6 +145,9 @@ class WithRules:
 
         def train(learner: Abduction, number: int) -> None:
             run.progress("Racing starts", number, max(number + 1, most), "")
+            if len(taught) and run.settings.method != "safe" and learner.takes_gradients:
+                # Revisions only repeat a network's errors, so it first learns what is certain.
+                run.trainer(learner, taught, replace(plan, steps=PRIMING_STEPS)).run(PRIMING_STEPS)
             run.trainer(learner, chosen, plan, start=number + 1).run(plan.steps)
 
         @torch.no_grad()
