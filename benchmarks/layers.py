@@ -86,7 +86,14 @@ if __name__ == "__main__":
         + "|---" * 7
         + "|"
     )
-    for size in sys.argv[1:] or "4000:0 100000:0 10000:60 10000:504 100000:60 100000:504".split():
+    for size in sys.argv[1:] or [
+        "4000:0",
+        "100000:0",
+        "10000:60",
+        "10000:504",
+        "100000:60",
+        "100000:504",
+    ]:
         rows, count = map(int, size.split(":"))
         table = random.integers(100, size=(rows, COLUMNS)).astype(float)
         theory = three_layers(table, count) if count else loans(table)

@@ -1,15 +1,15 @@
 """The fast path for a table whose weights sit on helpers: see `kb/theory.py` and
 `inference/cutset.py`. Moving one weight evaluates just the clauses above it, where it fires."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from abl import logspace
-from abl.inference.cutset import Cutset
+from abl.inference.cutset import NEGLIGIBLE, Cutset
 from abl.inference.firings import Derivations, added_mass
 from abl.kb.arrays import Bools, Floats, Ints, distinct
 from abl.kb.parameters import Combine
@@ -63,7 +63,9 @@ class LayeredGrounding(Grounding):
         if combine == "equation_4":
             return super().derive(weights, combine, completions, labels, members)
         contexts, position = distinct(self.completions.context[completions])
-        cutset = self._whole if len(contexts) == self.theory.rows else self.cutset(contexts)
+        cutset = (
+            self._whole if len(contexts) == self.theory.rows else self._latest(contexts.tobytes())
+        )
         cutset.weigh(weights)
         return self.derivations(cutset, contexts, combine, labels).take(position)
 
@@ -99,12 +101,6 @@ class LayeredGrounding(Grounding):
         found.eliminate_zeros()
         return csr_array(cutset.pooling() @ found)[self.completions.context]
 
-    def support(self, rule: int, members: Sequence[str]) -> Ints:
-        cutset, matters = self._whole, np.zeros(self.theory.rows, bool)
-        if rule in cutset.clause_of:
-            matters[cutset.row[cutset.cases[cutset.clause_of[rule]]]] = True
-        return np.unique(self.owner[matters[self.completions.context]])
-
     def most_probable(self, example: int, on: Bools, label: str | None) -> Ints | None:
         contexts = self.completions.context[self.completions.of(np.array([example]))[1]]
         derived = self.theory.holds(on)[1][: len(self.labels), contexts]
@@ -112,6 +108,10 @@ class LayeredGrounding(Grounding):
         if label in self.labels:
             fits |= derived[self.labels.index(label)]
         return np.zeros(0, int) if (fits & self.allowed[contexts]).any() else None
+
+    @cached_property
+    def _latest(self) -> Callable[[bytes], Cutset]:
+        return lru_cache(1)(lambda contexts: self.cutset(np.frombuffer(contexts, int)))
 
     @cached_property
     def _whole(self) -> Cutset:
@@ -130,16 +130,13 @@ class LayeredLikelihood(Likelihood):
         last = len(coded.values) - 1
         self.label_codes = np.array([coded.values.get(y, -2) for y in self.grounding.labels], int)
         self.rate_codes = np.where(self.label_codes < 0, last, self.label_codes)
-        self._probed: int | None = None
-        """The rule whose weight `effect` left at its far end."""
 
     def derivations(self, completions: Ints | None = None) -> Derivations:
-        self._restore()
         combine, labels = self.estimate.combine, dict(self.coded.values)
         return self.grounding.derivations(self.cutset, self.contexts, combine, labels)
 
     def reset(self, estimate: Estimate) -> None:
-        self.estimate, self._probed = replace(estimate, weights=estimate.weights.copy()), None
+        self.estimate = replace(estimate, weights=estimate.weights.copy())
         self.cutset.weigh(estimate.weights)
         allowed = np.where(self.grounding.allowed[self.contexts], 0, logspace.LOG_TINY)
         shares = self.shares(estimate.gaps, allowed, slice(None))
@@ -152,11 +149,11 @@ class LayeredLikelihood(Likelihood):
         return own is not None and len(self.cutset.cases[own]) > 0
 
     def effect(self, rule: int) -> Effect:
-        self._restore()
-        weight, self._probed = self.estimate.weights[rule], rule
+        weight = self.cutset.weights[rule]
         cases = self.cutset.move(rule, far := float(weight < 0.5))
         units, (own, total) = self._by_unit(cases, self._case_masses(cases))
         step = far - weight
+        self.cutset.undo()
         return Effect(
             units,
             ends(self._own[units], own / step, weight),
@@ -164,17 +161,14 @@ class LayeredLikelihood(Likelihood):
         )
 
     def move(self, rule: int, effect: Effect, weight: float) -> None:
-        self.estimate.weights[rule], self._probed = weight, None
+        self.estimate.weights[rule], known = weight, self.cutset.weights[rule]
+        if abs(weight - known) <= 0.01 * min(known, 1 - known) + NEGLIGIBLE * (0 < weight < 1):
+            return  # It can wait for the next reset.
         masses = self._case_masses(cases := self.cutset.move(rule, weight))
         units, (own, total) = self._by_unit(cases, masses)
         self._own[units] += own
         self._total[units] += total
         self.by_case[:, cases] = masses
-
-    def _restore(self) -> None:
-        if self._probed is not None:
-            self.cutset.move(self._probed, self.estimate.weights[self._probed])
-            self._probed = None
 
     def _case_masses(self, cases: Ints) -> Floats:
         """[(own, total), case]."""

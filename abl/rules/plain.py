@@ -163,9 +163,7 @@ def _without_harm(grounding: Grounding, coded: Coded, weighing: Weighing) -> Boo
     for _ in range(PASSES):
         before = on
         for rule in doubtful[np.argsort(_rate(held, fired)[doubtful], stable=True)].tolist():
-            examples = records.fired[:, [rule]].nonzero()[0]
-            if not grounding.static:
-                examples = np.intersect1d(grounding.support(rule, coded.members), labelled)
+            examples = records.fired[:, [rule]].nonzero()[0] if grounding.static else labelled
             examples = examples[:: len(examples) // VOTERS + 1]
             turned = on ^ (np.arange(len(on)) == rule)
             if len(examples) and score(turned, examples) > score(on, examples) + 0.5:
