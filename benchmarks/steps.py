@@ -12,7 +12,7 @@ from abl import AbductionLoss, Examples, Rules, Settings
 from abl.perception.encoder import Encoder, load
 from abl.perception.given import GivenValues
 from abl.perception.loader import Inputs
-from abl.perception.specs import choose_specs
+from abl.perception.specs import ParameterGroup, choose_specs
 from abl.progress import silent
 from abl.tasks.sources import built_in, rule_file
 from abl.training.cuda_graph import WARM_UP_STEPS
@@ -35,6 +35,9 @@ class Bare(Learner):
     def forward(self, inputs: Inputs, examples: Tensor) -> Tensor:
         logits, labels = self.encoder(inputs), self.labels.index_select(0, examples)
         return torch.nn.functional.cross_entropy(logits.flatten(0, 1), labels.flatten())
+
+    def parameter_groups(self, rate: float | None) -> list[ParameterGroup]:
+        return self.encoder.parameter_groups(rate)
 
 
 class Rig:

@@ -2,7 +2,6 @@
 
 import argparse
 import time
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,9 +15,10 @@ from abl.bench.problems import Problem, problem
 from abl.data.examples import Examples
 from abl.data.images import ImageArray
 from abl.kb.arrays import Bools, Ints
+from abl.kb.parameters import Parameters
 from abl.networks import lenet5
 from abl.perception.augmentation import RandomAffine
-from abl.reasoning import Beliefs, ground
+from abl.rules.model import RuleModel
 
 FIRST_STEPS = 100
 LEARNING_RATE = 1e-3
@@ -96,11 +96,9 @@ class Trial:
         return logits.view(*images.shape[:2], -1).double().log_softmax(-1)
 
     def _accuracy(self, examples: Examples, log_p: Tensor, on: Bools) -> float:
-        rules, rows = self.given.rules, np.arange(len(examples))
-        counts = Counter(filter(None, self.given.train.targets))
-        engine = ground(rules, examples, examples.perceived, [])
-        beliefs = Beliefs((on * 1.0).tolist(), 0.0, counts, rules.default)
-        return float(beliefs.predict(engine, log_p, rows).right(examples.targets).mean())
+        model = RuleModel(self.given.rules, (on * 1.0).tolist(), Parameters())
+        predictions = model.predict(model.ground(examples, examples.perceived, log_p))
+        return float(predictions.right(examples.targets).mean())
 
 
 def main(
