@@ -26,6 +26,10 @@ expansion(end_of_file, Module, _) :-
     fail.
 
 %   A disbelieved clause fails, so that its predicate stays defined.
+believed(t(Start), Clause, Clauses) :-
+    !,
+    ( var(Start) -> Weight = 0.5 ; Weight = Start ),
+    believed(Weight, Clause, Clauses).
 believed(Weight, (Head :- Body), [(Head :- Guarded)]) :-
     (   Weight >= 0.5
     ->  Guarded = Body

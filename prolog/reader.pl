@@ -9,6 +9,7 @@ reads. Offsets count the code points of the text.
 :- use_module(library(apply)).
 :- use_module(library(filesex)).
 :- use_module(library(lists)).
+:- use_module(library(occurs)).
 :- use_module(faults).
 :- use_module(floundering).
 :- use_module(parameters).
@@ -76,7 +77,8 @@ item(Term, Place, Layout-End, source(_, Files, _, _)) -->
     ->  true
     ;   fault(Place, "weights belong in the main rule file, not in one it includes", [])
     },
-    { weight(Written, Place, Weight),
+    { starting(Written, Clause, Start),
+      weight(Start, Place, Weight),
       arg(1, WeightLayout, From), arg(2, WeightLayout, WeightTo), arg(1, HeadLayout, HeadFrom),
       (   arg(1, Layout, From)
       ->  true
@@ -103,6 +105,13 @@ weighted(Rule, term_position(_, _, _, _, [Layout, _]), Weight, Clause, WeightAt,
     weighted(Left, Layout, Weight, Head, WeightAt, HeadAt),
     Clause =.. [Neck, Head, Body].
 
+%   ProbLog marks a weight to be learned with t/1. Here every weight is.
+starting(Written, Clause, Start) :-
+    (   nonvar(Written), Written = t(Given), ( nonvar(Given) ; free_of_var(Given, Clause) )
+    ->  ( var(Given) -> Start = 0.5 ; Start = Given )
+    ;   Start = Written
+    ).
+
 weight(Written, Place, Weight) :-
     (   (   number(Written)
         ;   nonvar(Written), Written = Above/Below, number(Above), number(Below), Below =\= 0
@@ -114,7 +123,7 @@ weight(Written, Place, Weight) :-
     ;   fault(Place, "the weight ~p is not a number from 0 to 1", [Written])
     ).
 
-problog(t, "every weight is learnt here, so write only the number that it starts from").
+problog(t, "a clause has one weight here, so write t(_), t(0.3) or 0.3").
 problog(nn, "declare what a network reads with symbol(Name, Values)").
 
 normal(Place, Term, Weight) -->

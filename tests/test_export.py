@@ -60,6 +60,15 @@ def test_plain_text_loads_in_bare_prolog_under_any_locale(load, tmp_path, monkey
     assert json.loads(swipl(tmp_path / "plain.pl", goal)) == [[ord("好")], [ord("x")]]
 
 
+def test_problogs_learnable_weights_load_and_are_exported_as_numbers(load, tmp_path):
+    clauses = ["t(_)::target(y) :- a(1).", "t(0.3) :: target(n) :- a(1).", "t(3/4)::target(z)."]
+    rules = load("\n".join([":- use_module(library(abl)).", "symbol(a, [0, 1]).", *clauses]))
+    assert rules.starting_weights == [0.5, 0.3, 0.75]
+    assert export(rules, [KEEP, DROP, DROP]).decode().endswith("\n0.988::target(y) :- a(1).\n")
+    goal = "assertz(a(1)), findall(Y, target(Y), Ys), print(Ys)"
+    assert swipl(tmp_path / "rules.pl", goal, "-p", f"library={LIBRARY}") == "[y,z]"
+
+
 def test_one_line_makes_a_weighted_file_load_in_bare_prolog(tmp_path):
     text = (LIBRARY / "addition.pl").read_text().replace("0.5", "0.1").replace("0.1", "0.9", 1)
     (tmp_path / "rules.pl").write_text(":- use_module(library(abl)).\n" + text)
