@@ -119,7 +119,7 @@ weight(Written, Place, Weight) :-
         Written >= 0, Written =< 1
     ->  Weight is float(Written)
     ;   compound(Written), compound_name_arity(Written, Name, _), problog(Name, Remedy)
-    ->  fault(Place, "the weight ~p is ProbLog's; ~w", [Written, Remedy])
+    ->  fault(Place, "this weight is ProbLog's; ~w", [Remedy])
     ;   fault(Place, "the weight ~p is not a number from 0 to 1", [Written])
     ).
 
