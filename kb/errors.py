@@ -15,3 +15,7 @@ class TooLarge(RuleError):
 
 class DataError(AblError):
     """Examples cannot be read, or do not fit the rules."""
+
+
+class DataWarning(UserWarning):
+    """Examples were read, but in a way that the user should know of."""

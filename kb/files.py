@@ -3,6 +3,7 @@
 import os
 import secrets
 import shutil
+from collections.abc import Iterable
 from pathlib import Path
 
 
@@ -14,10 +15,12 @@ def cache_folder() -> Path:
     return (caches if caches.is_absolute() else Path("/nonexistent")) / "safe-abl"
 
 
-def write_atomically(path: Path, content: bytes) -> None:
+def write_atomically(path: Path, content: bytes | Iterable[bytes]) -> None:
     """Whatever happens, `path` holds either all of its old content or all of the new."""
+    pieces = [content] if isinstance(content, bytes) else content
     if path.exists() and not path.is_file():  # A pipe or a device, such as /dev/stdout.
-        path.write_bytes(content)
+        with path.open("wb") as file:
+            file.writelines(pieces)
         return
     real = path.resolve()
     draft = real.with_name(f".{real.name[:64]}.{secrets.token_hex(4)}.tmp")
@@ -25,7 +28,7 @@ def write_atomically(path: Path, content: bytes) -> None:
         with draft.open("xb") as file:
             if real.exists():
                 shutil.copymode(real, draft)
-            file.write(content)
+            file.writelines(pieces)
             file.flush()
             os.fsync(file.fileno())
         draft.replace(real)

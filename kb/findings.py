@@ -86,3 +86,9 @@ def refine(
         for r, w in starting
     ]
     return export(rules, rulings, plain=plain)
+
+
+def ranked(findings: Sequence[Finding]) -> list[Finding]:
+    """The kept rules, then the undetermined and then the dropped, each with the heaviest first."""
+    order = ["keep", "undetermined", "drop"]
+    return sorted(findings, key=lambda f: (order.index(f.verdict), -round(f.weight, 2), f.line))

@@ -108,6 +108,10 @@ class Rules:
     def __init__(
         self, path: str | os.PathLike[str], *, trust: bool = False, text: str | None = None
     ) -> None:
+        if not isinstance(path, str | os.PathLike):
+            raise RuleError(f"rules come from a file's path, not from {type(path).__name__}")
+        if text is None and is_program(path):
+            raise RuleError("this is Prolog, and not a file's path: use Rules.from_text(text)")
         self.path = Path(path)
         self.trust = trust
         self._file = os.fsencode(os.path.abspath(path)).decode(errors="replace")
@@ -158,6 +162,13 @@ class Rules:
                     f"{self.place(clause.file, clause.line)}: a weighted target clause that cuts "
                     "is one of several alternatives; remove the cut, or combine(evidence)"
                 )
+
+    @classmethod
+    def from_text(cls, text: str, *, trust: bool = False) -> "Rules":
+        """Rules that are in no file. They may include files from the working directory."""
+        if not isinstance(text, str):
+            raise RuleError(f"the text of rules must be a str, not {type(text).__name__}")
+        return cls("<rules>", trust=trust, text=text)
 
     def edited(self, text: str) -> "Rules":
         """The same file with another text."""
@@ -323,10 +334,22 @@ class Rules:
         case = f" (with {', '.join(known[:12])}{', ...' * (len(known) > 12)})" if known else ""
         file, line, message = fault.get("file"), fault.get("line"), fault["fault"]
         if file and message.startswith("Syntax error"):
-            text = self.text if file == self._file else _read(_native(file)).decode("utf-8-sig")
+            text = self.text if file == self._file else read_text(_native(file))
             if found := diagnosis(text, line or 0):
                 line, message = found[0], f"{message}; {found[1]}"
         return f"{self.place(file, line)}: {message}{case}"
+
+
+def is_program(given: object) -> bool:
+    """Whether this is the text of rules, rather than the path of a file."""
+    if not isinstance(given, str) or os.path.exists(given):
+        return False
+    return "\n" in given or ":-" in given or given.rstrip().endswith(").")
+
+
+def read_text(path: Path) -> str:
+    """Of a rule file."""
+    return _read(path).decode("utf-8-sig")
 
 
 def name_of(predicate: str) -> str:
