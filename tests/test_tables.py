@@ -1,20 +1,29 @@
 """Tables as people save them give the same examples as clean ones, or a message."""
 
+import bz2
+import gzip
 import json
+import lzma
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import numpy as np
+import openpyxl
+import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
 from PIL import Image
 
+from abl.data import delimited
 from abl.data.examples import ImageFormat
 from abl.data.tables import read_table
-from abl.kb.errors import DataError
+from abl.kb.errors import AblError, DataError, DataWarning
 from abl.kb.rules import Rules
+
+pytestmark = pytest.mark.filterwarnings("error::abl.DataWarning")
 
 NAN = np.nan
 CLINIC = """
@@ -91,6 +100,12 @@ def greys(examples):
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
         CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", "\t").encode("utf-16"),
+        CLEAN.replace("red", '"red"').replace(",", ", "),
+        CLEAN.replace("61.5", "$61.50").replace("\n7", "\n$ 7"),
+        CLEAN.replace("61.5", "61.5%").replace("\n7", "\n7 %"),
+        CLEAN.replace(",", ";").replace("61.5", "61,50 €"),
+        "note," + CLEAN.replace("\n", '\n5" nail,', 3),
         CLEAN.replace(",", ";"),
         "sep=;\n" + CLEAN.replace(",", ";").replace(".", ","),
         CLEAN.replace(",", " , "),
@@ -119,6 +134,144 @@ def test_json_lines_and_parquet(read, folder, load):
     for examples, rows in [(parquet, [1, 2, 3]), (read(lines, name="data.jsonl"), [1, 3, 5])]:
         assert_array_equal(examples.values, VALUES)
         assert (examples.targets, examples.rows.tolist()) == (TARGETS, rows)
+
+
+def assert_clean(examples):
+    assert_array_equal(examples.values, VALUES)
+    assert examples.targets == TARGETS
+
+
+@pytest.mark.parametrize(("suffix", "module"), [("gz", gzip), ("bz2", bz2), ("xz", lzma)])
+def test_compressed_text(read, suffix, module):
+    assert_clean(read(module.compress(CLEAN.encode("utf-16")), name=f"data.csv.{suffix}"))
+
+
+def test_a_zipped_json_array(folder, load):
+    with zipfile.ZipFile(folder / "a.zip", "w") as archive:
+        archive.writestr("a.json", json.dumps(pl.read_csv(CLEAN.encode()).to_dicts(), indent=1))
+        archive.writestr("__MACOSX/._a.json", "")
+    assert_clean(read_table(folder / "a.zip", load(CLINIC)))
+    with zipfile.ZipFile(folder / "a.zip", "a") as archive:
+        archive.writestr("b.csv", CLEAN)
+    with pytest.raises(DataError, match="holds 2 files"):
+        read_table(folder / "a.zip", load(CLINIC))
+
+
+def test_a_code_page_is_detected_however_late_and_can_be_overridden(read):
+    rules = "symbol(town, [bern, 'Zürich', 'Łódź']). target(1)."
+    table = "town,target\n" + "bern,1\n" * 50_000
+    with pytest.warns(DataWarning, match="read as Windows-1252. If 'Zürich,1' looks wrong"):
+        assert read(f"{table}Zürich,1".encode("cp1252"), rules).values[-1] == 1
+    assert read(f"{table}Łódź,1".encode("cp1250"), rules, encoding="cp1250").values[-1] == 2
+    with pytest.raises(DataError, match=r"not utf-8 text, at 'Z.*--encoding"):
+        read(f"{table}Zürich,1".encode("cp1252"), rules, encoding="utf-8")
+    with pytest.raises(DataError, match="no text encoding 'rot13'"):
+        read(table, rules, encoding="rot13")
+
+
+def test_a_workbook_is_read_as_it_is_shown(folder, load):
+    book, path = openpyxl.Workbook(), folder / "data.xlsx"
+    book.active.append(["Read me"])
+    sheet = book.create_sheet("Trial")
+    rows = [
+        ["Title"],
+        [],
+        [None, "Age", "colour", "dose", "target"],
+        [None, 0.615, "red", 1, "win"],
+    ]
+    for row in [*rows, [None, 7, "蓝色", 2.5, "平局"], [], [None, "#N/A", "none"]]:
+        sheet.append(row)
+    sheet["B4"].number_format = "0.0%"
+    book.save(path)
+    assert_clean(examples := read_table(path, load(CLINIC)))
+    assert examples.rows.tolist() == [4, 5, 7]
+
+    book.copy_worksheet(sheet)["B5"] = 1.2345678901e-12
+    book.worksheets[2]["B4"] = None
+    book.save(path)
+    assert read_table(path, load(CLINIC), sheet="trial copy").values[1, 0] == 1.2345678901e-12
+    with pytest.raises(DataError, match="'Trial', 'Trial Copy' all fit; choose one with --sheet"):
+        read_table(path, load(CLINIC))
+    with pytest.raises(DataError, match="no sheet 'x'; its sheets are 'Sheet', 'Trial'"):
+        read_table(path, load(CLINIC), sheet="x")
+
+
+def test_frames(load):
+    columns = pl.read_csv(CLEAN.encode()).to_dict(as_series=False)
+    plain = pd.DataFrame(columns, index=[7, 7, 3])
+    typed = [plain.convert_dtypes(), plain.astype({"colour": "category", "age": "float32"})]
+    for frame in [columns, pl.DataFrame(columns), pl.LazyFrame(columns), plain, *typed]:
+        assert_clean(examples := read_table(frame, load(CLINIC)))
+        assert examples.rows.tolist() == [0, 1, 2]
+    assert len(read_table(plain.reset_index(drop=True).reindex(range(4)), load(CLINIC))) == 4
+    with pytest.raises(DataError, match="the frame, row 1, column age: 'x' is not"):
+        read_table(plain.assign(age=[1, "x", 2]), load(CLINIC))
+    with pytest.raises(DataError, match=r"a pandas or polars DataFrame .* not ndarray"):
+        read_table(plain.to_numpy(), load(CLINIC))
+    with pytest.raises(AblError, match=r"must be an abl\.Rules, not str"):
+        read_table(plain, "rules.pl")
+
+
+def test_the_target_and_the_group_may_have_any_name(read):
+    table = "left,right,Sum?,Writer,target,group\n0,1,1,ann,x,a\n1,1,2,bo,x,a\n2,1,3,Ann,x,a\n"
+    examples = read(table, PAIR, target="sum?", group="writer")
+    assert (examples.targets, examples.unread) == (["1", "2", "3"], ["target", "group"])
+    assert examples.groups[0] == examples.groups[2] != examples.groups[1]
+    with pytest.raises(DataError, match="reads left as an input, so it cannot be the target"):
+        read(table, PAIR, target="Left")
+    with pytest.raises(DataError, match=r"no column for writr \(is it 'Writer'"):
+        read(table, PAIR, group="writr")
+
+
+def test_punctuation_in_a_header_counts_only_between_rivals(read):
+    rules = "symbol(age_years, number). target(1)."
+    assert read("Age (years),target\n7,1\n", rules).values.tolist() == [[7]]
+    examples = read("Age (years),age years,target\n7,8,1\n", rules)
+    assert (examples.values.tolist(), examples.unread) == ([[8]], ["Age (years)"])
+
+
+def test_losses_and_percentages(read):
+    rules = "symbol(a, number). 0.5 :: target(1) :- a(A), A > 0.25."
+    table = 'a,target\n"($1,200.50)",1\n-$3,1\n$-4,1\n'
+    assert read(table, rules).values.ravel().tolist() == [-1200.5, -3, -4]
+    assert read("a,target\n0.2%,1\n3%,1\n4%,1\n", rules).values[0] == 0.2
+    with pytest.raises(DataError, match=r"'70%' is read as 70, .* with 0\.25; write 25 there"):
+        read("a,target\n70%,1\n20%,1\n", rules)
+
+
+SALES = "symbol(a, number). target(1)."
+FIVE = "name,a,target\nv,1,1\nw,2,1\nx,3,1\ny,4,1\nz,5,1\n"
+
+
+@pytest.mark.parametrize(
+    ("ending", "rows"),
+    [
+        ("Total,15,\n", "row 7"),
+        ("TOTAL:,15,5\n", "row 7"),
+        ("\nAverage,3.0,1\n", "row 8"),
+        (",15,\n", "row 7"),
+        ("North Total,15,5\nSum,99,\n", "rows 7, 8"),
+    ],
+)
+def test_totals_are_named_and_left_out(read, ending, rows):
+    with pytest.warns(DataWarning, match=f"{rows}: this adds up the rows above"):
+        assert read(FIVE + ending, SALES).values.ravel().tolist() == [1, 2, 3, 4, 5]
+
+
+@pytest.mark.parametrize("ending", ["total,7,1", "Total Recall,2,", ",14,", "u,15,1", "sum,3,no"])
+def test_an_example_is_not_taken_for_totals(read, ending):
+    assert len(read(FIVE + ending, SALES)) == 6
+
+
+def test_long_cells_and_block_ends_inside_quotes(read, monkeypatch):
+    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 200)
+    rows = [f'"{n},\n\n""{n}""",{n},1' for n in range(400)]
+    table = "\n".join(["note,a,target", f'"{"long, " * 30_000}",-1,', *rows])
+    examples = read(table, SALES)
+    assert examples.values.ravel().tolist() == list(range(-1, 400))
+    assert examples.rows.tolist() == list(range(2, 403))
+    with pytest.raises(DataError, match="row 403: this row has 2 cells"):
+        read(table + "\nx,1\n", SALES)
 
 
 def test_rows_are_numbered_as_in_a_spreadsheet(read):
@@ -238,8 +391,8 @@ def test_a_board_is_cut_row_by_row(read, folder):
         (CLEAN.replace("colour", "color"), r"no column for colour \(is it 'color'\?\)"),
         (CLEAN.replace("target", "y"), "no column for target. Its columns are 'age', "),
         ("age,colour,dose,Dose,target\n1,red,1,2,win", "'dose' and 'Dose' are duplicates"),
-        (CLEAN.encode("gbk"), "row 3: this is not UTF-8"),
-        (CLEAN.encode("utf-16"), "not UTF-8"),
+        (CLEAN + "$1,red,1,win\n€1,red,1,win\n", "row 6, column age: '€1' is in €, but"),
+        (CLEAN + "70%,red,1,win\n0.7,red,1,win\n", "row 6, .* is among percentages"),
         (CLEAN + "1,red,win\n", "row 5: this row has 3 cells and the header has 4"),
         (CLEAN + "1,5,red,1,win\n", "row 5: this row has 5 cells"),
         (CLEAN + '1,"red,1,win\n1,red,1,win\n', "row 5: a double quote"),
@@ -271,7 +424,14 @@ def test_faults_are_named(read, content, message):
         ("a.jsonl", "", "no examples"),
         ("a.jsonl", r'{"age": "\ud800"}', "cannot be read as a table"),
         ("a.parquet", CLEAN, "cannot be read as a table"),
-        ("a.xlsx", "PK", "save this as CSV"),
+        ("a.xlsx", "PK", "cannot be read as an Excel workbook"),
+        ("a.xls", "", "save this as CSV, .xlsx"),
+        ("a.csv.gz", CLEAN, "Not a gzipped file"),
+        ("a.csv.gz", gzip.compress(CLEAN.encode())[:-12], "cannot be read as a table"),
+        ("a.zip", CLEAN, "cannot be read as a table"),
+        ("a.json", '[{"age": 1}, 2]', "row 2: each item must be a JSON object"),
+        ("a.json", '[{"age": 1},\n', "not a JSON array of objects .*line 2"),
+        ("a.json", '{\n"age": [1]}', "or the whole file an array of them"),
     ],
 )
 def test_faults_in_other_formats(read, name, content, message):

@@ -8,10 +8,10 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from abl.data.columns import Column
 from abl.data.examples import Kind
 from abl.data.items import ItemIndex, apparent_kind
 from abl.data.numbers import with_points
-from abl.data.sheets import Column
 from abl.data.spelling import Ambiguous, Vocabulary, folded
 from abl.kb import parts
 from abl.kb.arrays import Floats, Ints
@@ -42,7 +42,7 @@ def readings(
     }
     kind = next(iter(kinds.values()), "image")
     spelled = _spellings(column, [text for text in texts if text not in kinds], Vocabulary(domain))
-    first = _first_cells(codes, len(texts))
+    first, unknown = _first_cells(codes, len(texts)), []
     for code, text in enumerate(texts):
         if (value := spelled.get(text)) in positions:
             values[code] = positions[value]
@@ -51,8 +51,9 @@ def readings(
         elif index and (text in kinds or os.path.isfile(index.path(text))):
             slots[code] = _slot(column, text, first[code], kind, index)
         else:
-            nor = ", nor an image file" if index else ""
-            raise column.error(text, f"is not one of the symbol's values ({listed(domain)}){nor}")
+            unknown.append(text)
+    nor = ", nor an image file" * bool(index and (kinds or np.isnan(values).all()))
+    column.reject(unknown, f"is not one of the symbol's values ({listed(domain)}){nor}")
     return values[codes], slots[codes], kind
 
 

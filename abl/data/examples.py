@@ -83,6 +83,8 @@ class Examples:
     """[example]: the whole text, if rules ask what it mentions or matches."""
     unread: Sequence[str] = ()
     """The columns of its table that nothing reads."""
+    columns: Mapping[str, str] = field(default_factory=dict)
+    """What its table calls the `target` and the `group`, if it calls them otherwise."""
 
     def __post_init__(self) -> None:
         for name in ("rows", "groups"):
@@ -184,14 +186,20 @@ class Examples:
         clusters = (
             self.clusters if len(np.unique(self.clusters[labelled])) >= count else self._originals
         )
+        count = max(count, round(len(labelled) / MOST_HELD_OUT))
+        count = min(len(np.unique(clusters[labelled])), count)
+        fold = self.dealt(clusters, count, seed)
+        needed = 1 + (np.cumsum(np.bincount(fold)) < ENOUGH_HELD_OUT).sum() if count > 1 else 0
+        held = [labelled[fold == number] for number in range(min(count, needed))]
+        return [(np.setdiff1d(np.arange(len(self)), own), own) for own in held]
+
+    def dealt(self, clusters: Ints, count: int, seed: int) -> Ints:
+        """[labelled example]: its fold, of so many. The `clusters` stay whole, and dealing them
+        out label by label leaves each fold its share of a rare one."""
+        labelled = self.labelled
         _, first, cluster = np.unique(clusters[labelled], True, True)
-        count = min(len(first), max(count, round(len(labelled) / MOST_HELD_OUT)))
-        # Dealing them out label by label leaves each fold its share of a rare one.
         shuffled = np.random.default_rng(seed).permutation(len(first))
         labels = np.array(
             [self.targets[index] for index in labelled[first[shuffled]].tolist()], str
         )
-        fold = (np.argsort(shuffled[np.argsort(labels, stable=True)]) % max(1, count))[cluster]
-        needed = 1 + (np.cumsum(np.bincount(fold)) < ENOUGH_HELD_OUT).sum() if count > 1 else 0
-        held = [labelled[fold == number] for number in range(min(count, needed))]
-        return [(np.setdiff1d(np.arange(len(self)), own), own) for own in held]
+        return (np.argsort(shuffled[np.argsort(labels, stable=True)]) % max(1, count))[cluster]

@@ -1,206 +1,160 @@
-"""A table file as columns of text, before the rules give them any meaning."""
+"""A table in any format, as columns of text."""
 
-import csv
-import io
-import json
-from collections.abc import Callable, Sequence
+import os
+import warnings
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import islice
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import polars as pl
 
-from abl.kb.arrays import Ints
-from abl.kb.errors import DataError
+from abl.data import delimited, frames, records, workbooks
+from abl.data.blocks import Block, Expected
+from abl.data.columns import Column
+from abl.data.streams import DAMAGED, inner_name, open_bytes, open_text
+from abl.data.totals import totals
+from abl.kb.errors import DataError, DataWarning
+from abl.kb.values import listed
 
-SEPARATORS = ",;\t|"
-TITLE_ROWS = 50
-"""How far down the header is looked for."""
-OTHER_FORMATS = {".xlsx", ".xls", ".ods", ".numbers", ".gz", ".zip", ".npy", ".npz", ".pkl"}
-
-
-@dataclass(frozen=True)
-class Column:
-    path: Path
-    name: str
-    cells: pl.Series
-    """Text without surrounding spaces, or null."""
-    rows: Ints
-    continental: bool
-    """Whether the file has semicolons or tabs, as files do where 1,5 is written for 1.5."""
-
-    def place(self, index: int) -> str:
-        return f"{self.path}, row {self.rows[index]}, column {self.name}"
-
-    def error(self, text: str, complaint: str) -> DataError:
-        """A complaint about the first cell that holds this text."""
-        shown = text if len(text) <= 200 else f"{text[:200]}..."
-        return DataError(f"{self.place((self.cells == text).arg_true()[0])}: {shown!r} {complaint}")
-
-    def distinct(self) -> tuple[list[str], Ints]:
-        """Its texts in order of appearance, and each cell's position among them, or -1."""
-        texts = self.cells.drop_nulls().unique(maintain_order=True)
-        codes = self.cells.cast(pl.Enum(texts)).to_physical().cast(pl.Int64)
-        return texts.to_list(), codes.fill_null(-1).to_numpy()
-
-    def only(self, chosen: Ints) -> "Column":
-        return replace(self, cells=self.cells.gather(chosen), rows=self.rows[chosen])
-
-
-def read_columns(path: Path, expected: Callable[[str], bool]) -> list[Column]:
-    """The header is the row with the most `expected` names. Empty rows are left out."""
-    suffix, separator, first = path.suffix.lower(), ",", 1
-    if suffix in OTHER_FORMATS:
-        raise DataError(f"{path}: save this as CSV, TSV, JSON Lines or Parquet; not as {suffix}")
-    try:
-        if suffix in (".parquet", ".pq"):
-            frame = _parquet(path)
-            names = frame.columns
-        elif suffix in (".jsonl", ".ndjson", ".json"):
-            frame = _json_lines(path, path.read_text("utf-8-sig"))
-            names = frame.columns
-        else:
-            text = path.read_text("utf-8-sig")
-            header = _find_header(text, expected)
-            frame = _delimited(path, text, header)
-            names, separator, first = header.names, header.separator, header.row + 1
-    except OSError as error:
-        raise DataError(f"{path}: {error.strerror or error}") from None
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise DataError(f"{path}, row {line}: this is not UTF-8 text; save it as UTF-8") from None
-    except (UnicodeError, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-        reason = str(error).partition("\n")[0]
-        raise DataError(f"{path}: this cannot be read as a table ({reason})") from None
-    frame = frame.select(pl.all().str.strip_chars())
-    frame = frame.select(pl.when(pl.all() != "").then(pl.all()))
-    filled = frame.select(pl.any_horizontal(False, pl.all().is_not_null())).to_series()
-    if not filled.any():
-        raise DataError(f"{path}: there are no examples in this table")
-    rows = np.flatnonzero(filled.to_numpy()) + first
-    return [
-        Column(path, name.strip(), cells, rows, continental=separator != ",")
-        for name, cells in zip(names, frame.filter(filled), strict=True)
-    ]
+WORKBOOKS = (".xlsx", ".xlsm")
+OTHER_FORMATS = {".xls", ".xlsb", ".ods", ".numbers", ".zst", ".7z", ".tar", ".npy", ".npz", ".pkl"}
 
 
 @dataclass(frozen=True)
-class _Header:
-    names: list[str]
-    separator: str
-    row: int
-    lines: int
-    """How many lines of the file it and the titles take."""
+class Source:
+    """Where a table is: in a file, or in a frame."""
 
+    table: str | os.PathLike[str] | frames.Frame
+    sheet: str | None = None
+    encoding: str | None = None
 
-def _find_header(text: str, expected: Callable[[str], bool]) -> _Header:
-    top = text[: 1 << 20].split("\n", 4 * TITLE_ROWS)[: 4 * TITLE_ROWS]
-    candidates = [_Header([], ",", 0, 0)]
-    for separator in SEPARATORS:
-        reader = csv.reader(top, delimiter=separator, skipinitialspace=True)
-        try:
-            for row, names in enumerate(islice(reader, TITLE_ROWS), 1):
-                candidates.append(_Header(names, separator, row, reader.line_num))
-        except csv.Error:  # With the wrong separator, a quote may never close.
-            continue
-
-    def fit(header: _Header) -> tuple[int, int]:
-        known = sum(map(expected, set(header.names)))
-        return known, sum(bool(name.strip()) for name in header.names)
-
-    return max(candidates, key=fit)
-
-
-def _delimited(path: Path, text: str, header: _Header) -> pl.DataFrame:
-    if not header.names:
-        return pl.DataFrame()
-    body = "".join(text.split("\n", header.lines)[header.lines :])
-    numbered = header.separator.join(map(str, range(len(header.names))))
-    source = f"{numbered}\n{body}".encode()
-
-    def parse(truncate: bool) -> pl.DataFrame:
-        return pl.read_csv(
-            source, separator=header.separator, infer_schema=False, truncate_ragged_lines=truncate
-        )
-
-    try:
-        frame = parse(truncate=False)
-    except pl.exceptions.PolarsError:
-        _check_rows(path, body, header)
-        return parse(truncate=True)
-    if frame[:, -1].has_nulls():  # Polars pads short rows without a word.
-        _check_rows(path, body, header)
-    return frame
-
-
-def _check_rows(path: Path, body: str, header: _Header) -> None:
-    """Refuse rows whose cells may have slipped into other columns."""
-    width = len(header.names)
-    named = max((n for n, name in enumerate(header.names, 1) if name.strip()), default=0)
-    row = header.row
-    try:
-        for cells in csv.reader(io.StringIO(body), delimiter=header.separator, strict=True):
-            row += 1
-            if "".join(cells if len(cells) < named else cells[width:]).strip():
-                raise DataError(
-                    f"{path}, row {row}: this row has {len(cells)} cells and the header has "
-                    f"{width}. Give every row a cell for each column, and put double quotes "
-                    f"directly around any name or value with {header.separator!r} in it."
-                )
-    except csv.Error as error:
-        raise DataError(f"{path}, row {row + 1}: a double quote is misplaced ({error})") from None
-
-
-def _json_lines(path: Path, text: str) -> pl.DataFrame:
-    """Polars' own reader takes no integers beyond 64 bits, so numbers are kept as written."""
-
-    def record(pairs: Sequence[tuple[str, Any]]) -> dict[str, Any]:
-        if len(fields := dict(pairs)) < len(pairs):
-            names = [name for name, _ in pairs]
-            raise ValueError(f"the key '{max(names, key=names.count)}' is there twice")
-        return fields
-
-    decoder = json.JSONDecoder(
-        parse_int=str, parse_float=str, parse_constant=str, object_pairs_hook=record
-    )
-    records = []
-    for row, line in enumerate(text.split("\n"), 1):
-        try:
-            records.append(decoder.decode(line.strip() or "{}"))
-            if not isinstance(records[-1], dict):
-                raise ValueError("this is another kind of value")
-        except (ValueError, RecursionError) as error:
-            reason = getattr(error, "msg", error)
+    def __post_init__(self) -> None:
+        if not isinstance(self.table, str | os.PathLike) and not frames.is_frame(self.table):
             raise DataError(
-                f"{path}, row {row}: each line must be one JSON object ({reason})"
-            ) from None
-    names = dict.fromkeys(name for keys in dict.fromkeys(map(tuple, records)) for name in keys)
-    return pl.DataFrame({name: _texts([each.get(name) for each in records]) for name in names})
+                "a table must be a file's path, a pandas or polars DataFrame or a dict of "
+                f"columns, not {type(self.table).__name__}"
+            )
+
+    @property
+    def path(self) -> Path | None:
+        return Path(self.table) if isinstance(self.table, str | os.PathLike) else None
+
+    @property
+    def folder(self) -> str:
+        """The paths in its cells are relative to this."""
+        return str(self.path.parent) if self.path else "."
+
+    def __str__(self) -> str:
+        return str(self.path or "the frame")
+
+    def columns(self, expected: Expected, wanted: Expected | None = None) -> list[Column]:
+        """The header is the row with the most `expected` names. Columns that are not `wanted`
+        come without their cells."""
+        return next(self.batches(expected, wanted))
+
+    def batches(
+        self, expected: Expected, wanted: Expected | None = None, rows: int | None = None
+    ) -> Iterator[list[Column]]:
+        """The `columns`, for about so many rows at a time. No batch is smaller, unless the table
+        is, since what one cell means may take the other cells of its column to settle."""
+        held: list[list[Column]] = []
+        for part in self._parts(expected):
+            held.append([c if not wanted or wanted(c.name) else _hollow(c) for c in part])
+            sizes = np.cumsum([len(own[0].rows) for own in held])
+            if (
+                rows
+                and sizes[-1] - sizes[cut := min(np.searchsorted(sizes, rows), len(held) - 1)]
+                >= rows
+            ):
+                batch, held = _joined(held[: cut + 1]), held[cut + 1 :]
+                yield batch
+        if not held:
+            raise DataError(f"{self}: there are no examples in this table")
+        yield _joined(held)
+
+    def _parts(self, expected: Expected) -> Iterator[list[Column]]:
+        """A file loses its empty rows and its totals. A frame keeps every row, so that what is
+        predicted lines up with it."""
+        blocks, starts, sums = self._tidy(self._blocks(expected)), True, list[int]()
+        current = next(blocks, None)
+        while current:
+            (block, rows), current = current, next(blocks, None)
+            cells, found = block.cells, totals(block.cells, starts=starts, ends=not current)
+            starts, sums = False, sums + rows[found].tolist()
+            if found and self.path:
+                kept = np.delete(np.arange(len(rows)), found)
+                cells, rows = cells[kept], rows[kept]
+            if len(rows):
+                named = zip(block.names, cells, strict=True)
+                yield [
+                    Column(str(self), n.strip(), own, rows, block.continental) for n, own in named
+                ]
+        if sums:
+            which = f"row{'s' * (len(sums) > 1)} {listed(list(map(str, sums)))}"
+            outcome = "is left out" if self.path else "is no example: drop it"
+            message = f"{self}, {which}: this adds up the rows above, so it {outcome}."
+            warnings.warn(message, DataWarning, stacklevel=2)
+
+    def _tidy(self, blocks: Iterable[Block]) -> Iterator[tuple[Block, np.ndarray]]:
+        """With bare or null cells, and with the numbers of their rows."""
+        for block in blocks:
+            cells = block.cells.select(pl.all().str.strip_chars())
+            cells = cells.select(pl.when(pl.all() != "").then(pl.all()))
+            rows = np.arange(len(cells)) + block.first
+            if self.path and len(cells):
+                filled = cells.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
+                cells, rows = cells.filter(filled), rows[filled.to_numpy()]
+            if len(rows):
+                yield replace(block, cells=cells), rows
+
+    def _blocks(self, expected: Expected) -> Iterator[Block]:
+        try:
+            if self.path:
+                yield from self._file_blocks(self.path, expected)
+            else:
+                yield frames.block(self.table)
+        except OSError as error:
+            raise DataError(f"{self}: {error.strerror or error}") from None
+        except (
+            *DAMAGED,
+            UnicodeError,
+            pl.exceptions.PolarsError,
+            pl.exceptions.PanicException,
+        ) as error:
+            reason = str(error).partition("\n")[0]
+            raise DataError(f"{self}: this cannot be read as a table ({reason})") from None
+
+    def _file_blocks(self, path: Path, expected: Expected) -> Iterator[Block]:
+        suffix = inner_name(path).suffix.lower()
+        if suffix in OTHER_FORMATS:
+            raise DataError(f"{path}: save this as CSV, .xlsx, JSON or Parquet; not as {suffix}")
+        if self.sheet and suffix not in WORKBOOKS:
+            raise DataError(f"{path} is not an Excel workbook, so it has no sheet {self.sheet!r}")
+        if suffix in WORKBOOKS:
+            with open_bytes(path) as file:
+                yield from workbooks.blocks(path, file, self.sheet, expected)
+        elif suffix in (".parquet", ".pq"):
+            with open_bytes(path) as file:
+                yield from frames.parquet_blocks(file)
+        elif suffix in (".jsonl", ".ndjson", ".json"):
+            with open_text(path, self.encoding) as text:
+                yield from records.blocks(path, text)
+        else:
+            with open_text(path, self.encoding) as text:
+                yield from delimited.blocks(path, text, expected)
 
 
-def _parquet(path: Path) -> pl.DataFrame:
-    def as_text(column: pl.Series) -> pl.Series:
-        if isinstance(column.dtype, pl.List | pl.Array) and column.dtype.inner.is_numeric():
-            numbers = column.cast(pl.List(pl.String)).list.eval(pl.element().fill_null("null"))
-            return "[" + numbers.list.join(",") + "]"
-        if column.dtype.is_nested() or column.dtype in (pl.Duration, pl.Object):
-            return _texts(column.to_list())
-        if column.dtype == pl.Binary:
-            return _texts([cell and "(binary data)" for cell in column])
-        return (column.fill_nan(None) if column.dtype.is_float() else column).cast(pl.String)
-
-    with path.open("rb") as file:
-        return pl.DataFrame({column.name: as_text(column) for column in pl.read_parquet(file)})
+def _hollow(column: Column) -> Column:
+    return replace(column, cells=column.cells.clear())
 
 
-def _texts(cells: list[Any]) -> pl.Series:
-    def as_text(cell: object) -> str:
-        if isinstance(cell, list):
-            return f"[{','.join(map(as_text, cell))}]"
-        return str(cell).lower() if isinstance(cell, bool) else str(cell)
-
-    if not set(map(type, cells)) <= {str, type(None)}:
-        cells = [cell if cell is None else as_text(cell) for cell in cells]
-    return pl.Series(cells, dtype=pl.String)
+def _joined(parts: list[list[Column]]) -> list[Column]:
+    """Empties `parts`, so that the columns alone hold the cells."""
+    rows = np.concatenate([part[0].rows for part in parts])
+    columns = [
+        replace(own[0], cells=pl.concat([column.cells for column in own]), rows=rows)
+        for own in zip(*parts, strict=True)
+    ]
+    parts.clear()
+    return columns
