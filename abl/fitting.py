@@ -12,6 +12,8 @@ import torch
 from torch import Tensor
 
 from abl.data.examples import Examples
+from abl.data.frames import Frame
+from abl.data.tables import as_examples
 from abl.guard.members import CrossValidation, TableMembers
 from abl.guard.mixture import DATA, RULES, Mixture
 from abl.inference.base import Engine
@@ -46,18 +48,24 @@ Split = tuple[Ints, Ints]
 
 def fit(
     rules: Rules,
-    examples: Examples,
+    examples: Examples | Frame,
     settings: Settings | None = None,
     *,
+    target: str | None = None,
+    group: str | None = None,
     progress: Progress = silent,
     checkpoints: str | os.PathLike[str] | None = None,
     estimator: Any = None,
 ) -> Model:
     """Learn a network for the symbols that are perceived, and a weight for each doubtful rule.
 
+    The `examples` may be a frame, whose columns of labels and groups `target` and `group` name.
     With a folder for `checkpoints`, the same call goes on from where it was interrupted.
     A scikit-learn `estimator` takes the place of `settings.model`.
     """
+    if not isinstance(settings, Settings | None):
+        raise AblError(f"the settings must be an abl.Settings, not {type(settings).__name__}")
+    examples = as_examples(examples, rules, target=target, group=group)
     settings, examples = settings or Settings(), examples.with_absences(rules)
     if estimator is not None:
         settings = replace(settings, model=f"sklearn:{estimator!r}")
@@ -126,6 +134,7 @@ class _Fit:
             "outcome": trained.outcome if trained else None,
             "shortcuts": group.once(partial(self._shortcuts, found)),
             "unread": list(examples.unread),
+            "columns": dict(examples.columns),
         }
         return Model(
             settings=self.settings,

@@ -12,6 +12,8 @@ import torch
 from torch import Tensor
 
 from abl.data.examples import Examples
+from abl.data.frames import Frame
+from abl.data.tables import as_examples
 from abl.evaluation import WRITTEN, Scores, summary
 from abl.explanation import Explanation, explain
 from abl.guard.features import firings
@@ -25,6 +27,7 @@ from abl.kb.rules import Rules
 from abl.perception.data_only import DataOnlyNetwork
 from abl.perception.encoder import Encoder
 from abl.predictions import Predictions
+from abl.report.notebook import rule_table
 from abl.report.page import page
 from abl.report.samples import samples
 from abl.rules.findings import Report
@@ -62,6 +65,8 @@ class Model:
     facts: dict[str, Any]
     """About the training, as result.json gives them."""
     history: dict[str, list[dict[str, Any]]]
+    cross_validated: Scores | None = None
+    """From `abl.cross_validate`: the scores of models that were trained as this one was."""
 
     @classmethod
     def of_rules(cls, rules: Rules) -> "Model":
@@ -87,13 +92,29 @@ class Model:
     def perceived(self) -> list[int]:
         return self.encoder.perceived if self.encoder else []
 
-    def predict(self, examples: Examples) -> Predictions:
+    @property
+    def columns(self) -> dict[str, str]:
+        """What its training table called the `target` and the `group`, if not just that."""
+        return dict(self.facts.get("columns", {}))
+
+    def _repr_html_(self) -> str:
+        """What a notebook shows."""
+        return rule_table(self.rules, self.findings)
+
+    def predict(self, examples: Examples | Frame) -> Predictions:
+        examples = self._examples(examples, need_target=False)
         if (wide := self._widened(examples)) is not self:
             return wide.predict(examples)
         return self._predictions(self._ground(examples), [MIXTURE])[MIXTURE]
 
-    def evaluate(self, examples: Examples) -> Scores:
+    def by_source(self, examples: Examples) -> dict[str, Predictions]:
+        """The predictions of each source that `evaluate` scores."""
+        wide = self._widened(examples, vetted=False)
+        return wide._by_source(wide._ground(examples))
+
+    def evaluate(self, examples: Examples | Frame) -> Scores:
         """Score the examples that have a target, and the symbols whose true reading is given."""
+        examples = self._examples(examples)
         if (wide := self._widened(examples, vetted=False)) is not self:
             scores = wide.evaluate(examples)
             if self._stands_alone:
@@ -110,13 +131,8 @@ class Model:
             return Scores(symbol_accuracy=symbols)
 
         examples, log_p = examples.take(labelled), None if log_p is None else log_p[labelled]
-        written, grounding = (
-            RuleModel.as_written(self.rules),
-            self.rule_model.ground(examples, perceived, log_p),
-        )
-        as_written = written.predict(written.ground(examples, perceived, log_p, like=grounding))
-        predictions = {WRITTEN: target.decode(as_written, 0.5)}
-        predictions |= self._predictions(grounding, list(self.mixture.shares))
+        grounding = self.rule_model.ground(examples, perceived, log_p)
+        predictions = self._by_source(grounding)
         program = PlainProgram(
             self.rules, [f.ruling.stays(plain=True) for f in self.findings], self.votes
         )
@@ -125,14 +141,16 @@ class Model:
             target, predictions, examples, symbol_accuracy=symbols, plain_accuracy=plain
         )
 
-    def mistakes(self, examples: Examples) -> Examples:
+    def mistakes(self, examples: Examples | Frame) -> Examples:
         """The examples whose target is not the prediction."""
+        examples = self._examples(examples)
         wrong = np.flatnonzero(~self.predict(examples).right(examples.targets))
         return examples.take(np.intersect1d(wrong, examples.labelled))
 
-    def explain(self, examples: Examples) -> list[Explanation]:
+    def explain(self, examples: Examples | Frame) -> list[Explanation]:
         """For each example: the symbols read, the rules that fired, and what would have to be
         read otherwise for its target to follow."""
+        examples = self._examples(examples, need_target=False)
         if (wide := self._widened(examples)) is not self:
             return wide.explain(examples)
         grounding = self._ground(examples)
@@ -155,17 +173,18 @@ class Model:
     def save(
         self,
         folder: str | os.PathLike[str],
-        test: Examples | None = None,
+        test: Examples | Frame | None = None,
         *,
         overwrite: bool = False,
     ) -> None:
         """Write a run folder, with the scores on `test` if it is given."""
         with drafting(Path(folder), overwrite=overwrite) as draft:
-            self.write(draft.folder, test)
+            self.write(draft.folder, None if test is None else self._examples(test))
 
     def write(self, folder: Path, test: Examples | None) -> dict[str, Any]:
         """Fill a folder that is already claimed. Returns what it wrote to result.json."""
-        scores, parameters = self.evaluate(test) if test else Scores(), self.rule_model.parameters
+        scores = self.evaluate(test) if test else self.cross_validated or Scores()
+        parameters = self.rule_model.parameters
         default = parameters.fallback_rates.get(self.rules.default or "", 1.0)
         result = {
             "format": FORMAT,
@@ -197,6 +216,16 @@ class Model:
         html = page(self.rules, result, self.findings, self.history, shown, bool(self.encoder))
         write_run(folder, self.rules, Saved(result, description, tensors, self.history), html)
         return result
+
+    def _examples(self, given: Examples | Frame, *, need_target: bool = True) -> Examples:
+        target = self.columns.get("target")
+        return as_examples(given, self.rules, target=target, need_target=need_target)
+
+    def _by_source(self, grounding: Grounding) -> dict[str, Predictions]:
+        written, examples = RuleModel.as_written(self.rules), grounding.examples
+        own = written.ground(examples, self.perceived, grounding.log_p, like=grounding)
+        predictions = {WRITTEN: Target.of(self.rules).decode(written.predict(own), 0.5)}
+        return predictions | self._predictions(grounding, list(self.mixture.shares))
 
     def _read(self, examples: Examples) -> Tensor | None:
         if not len(examples):
