@@ -32,6 +32,11 @@ def say(text: str | ConsoleRenderable = "", style: str | None = None) -> None:
     out.print(text, style=style, soft_wrap=isinstance(text, str) and not out.is_terminal)
 
 
+def show_command(command: str) -> None:
+    """On one line, however long, so that it can be copied."""
+    out.print(f"    {command}", style="bold", soft_wrap=True)
+
+
 def table(*headers: str) -> Table:
     """A header that starts with `>` belongs to a column of numbers."""
     columns = [

@@ -21,6 +21,9 @@ SHOWN_RULES = 12
 @click.option("--row", "rows", type=int, multiple=True, help="A row of DATA. May be repeated.")
 @click.option("--mistakes", is_flag=True, help="Only rows whose target is not the prediction.")
 @click.option("--limit", type=click.IntRange(min=1), default=10, show_default=True)
+@options.target
+@options.sheet
+@options.encoding
 @options.grid
 @options.device
 @options.trust
@@ -30,6 +33,9 @@ def explain(
     rows: tuple[int, ...],
     mistakes: bool,
     limit: int,
+    target: str | None,
+    sheet: str | None,
+    encoding: str | None,
     grid: tuple[int, int] | None,
     device: str,
     trust: bool,
@@ -38,7 +44,15 @@ def explain(
     from abl import load, read_table
 
     model = load(run, device=device, trust=trust)
-    examples = read_table(data, model.rules, grid=grid, need_target=False)
+    examples = read_table(
+        data,
+        model.rules,
+        target=target or model.columns.get("target"),
+        sheet=sheet,
+        encoding=encoding,
+        grid=grid,
+        need_target=bool(target or mistakes),
+    )
     if rows:
         examples = examples.at_rows(rows)
     if mistakes:

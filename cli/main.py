@@ -4,6 +4,7 @@ import atexit
 import gc
 import signal
 import sys
+import warnings
 from typing import Any
 
 import click
@@ -13,17 +14,26 @@ from abl.cli.check import check
 from abl.cli.console import errors
 from abl.cli.doctor import doctor
 from abl.cli.explain import explain
+from abl.cli.init import init
 from abl.cli.predict import predict
 from abl.cli.refine import refine_kb
 from abl.cli.train import train
-from abl.kb.errors import AblError
+from abl.kb.errors import AblError, DataWarning
+
+
+def _show_warning(message: Warning | str, category: type[Warning], *place: Any, **_: Any) -> None:
+    """Without the line of our source that gave it."""
+    kind = "Note" if category is DataWarning else category.__name__
+    errors.print(f"{kind}: {message}", style="yellow", soft_wrap=True)
 
 
 class Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         """What a user can mend gets one line and no traceback."""
         try:
-            return super().invoke(ctx)
+            with warnings.catch_warnings(action="default", category=DataWarning):
+                warnings.showwarning = _show_warning
+                return super().invoke(ctx)
         except BrokenPipeError:
             raise
         except (AblError, OSError) as error:
@@ -46,7 +56,7 @@ def abl() -> None:
     """Learn from examples and Prolog rules, and find out which of the rules are wrong."""
 
 
-for command in (train, refine_kb, predict, explain, check, doctor, bench):
+for command in (init, train, refine_kb, predict, explain, check, doctor, bench):
     abl.add_command(command)
 
 

@@ -1,6 +1,7 @@
 """Arguments and options that several commands share."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 import click
@@ -22,6 +23,14 @@ def _grid(context: click.Context, option: click.Parameter, text: str | None) -> 
 grid = click.option(
     "--grid", metavar="RxC", callback=_grid, help="Cut one picture into a grid of symbols."
 )
+target = click.option(
+    "--target", metavar="COLUMN", help="The column of labels.  [default: the run's, or target]"
+)
+group = click.option(
+    "--group", metavar="COLUMN", help="Rows that agree in this column are held out together."
+)
+sheet = click.option("--sheet", metavar="NAME", help="Of a workbook.  [default: the one that fits]")
+encoding = click.option("--encoding", metavar="NAME", help="Of a text file.  [default: detected]")
 trust = click.option(
     "--trust", is_flag=True, help="Run the rules outside the sandbox, and code that a run names."
 )
@@ -34,11 +43,12 @@ output = click.option(
 )
 
 
-def deliver(content: bytes, output: Path | None) -> None:
+def deliver(content: bytes | Iterable[bytes], output: Path | None) -> None:
     if output:
         write_atomically(output, content)
     else:
-        click.echo(content, nl=False)
+        for piece in [content] if isinstance(content, bytes) else content:
+            click.echo(piece, nl=False)
 
 
 def refuse_to_replace(output: Path | None, *inputs: Path) -> None:

@@ -1,11 +1,13 @@
 """`abl predict`"""
 
+import tempfile
 from pathlib import Path
 
 import click
 
 from abl.cli import options
 from abl.cli.console import errors
+from abl.kb.errors import DataError
 
 
 @click.command()
@@ -13,6 +15,12 @@ from abl.cli.console import errors
 @click.argument("data", type=options.FILE)
 @options.output
 @click.option("--top", type=click.IntRange(min=1), default=1, help="Labels for each row.")
+@click.option(
+    "--keep", metavar="COLUMN", multiple=True, help="Copy this into the output. May be repeated."
+)
+@options.target
+@options.sheet
+@options.encoding
 @options.grid
 @options.device
 @options.trust
@@ -21,6 +29,10 @@ def predict(
     data: Path,
     output: Path | None,
     top: int,
+    keep: tuple[str, ...],
+    target: str | None,
+    sheet: str | None,
+    encoding: str | None,
     grid: tuple[int, int] | None,
     device: str,
     trust: bool,
@@ -29,15 +41,36 @@ def predict(
 
     A rule file is applied as it stands, with no training, so DATA must give every symbol's value.
     """
-    from abl import Model, Rules, load, read_table
+    from abl import Model, Rules, load
+    from abl.batches import Labelling
+    from abl.data.sheets import Source
+    from abl.data.tables import Layout
 
     options.refuse_to_replace(output, data, *(run.iterdir() if run.is_dir() else [run]))
     if run.is_dir():
         model = load(run, device=device, trust=trust)
     else:
         model = Model.of_rules(Rules(run, trust=trust))
-    examples = read_table(data, model.rules, grid=grid, need_target=False)
-    predictions = model.predict(examples)
-    options.deliver(predictions.to_csv(examples.rows, top).encode(), output)
-    if predictions.approximation:
-        errors.print(f"The result is approximate. {predictions.approximation}", soft_wrap=True)
+    target = target or model.columns.get("target")
+    layout = Layout(model.rules, target, grid=grid, need_target=False, keep=keep)
+    with tempfile.TemporaryDirectory(prefix="abl-") as folder:
+        done = Labelling(Path(folder))
+        done.run(model, layout, Source(data, sheet, encoding), top)
+        if done.refused == done.rows:
+            raise DataError(f"no row of {data} can be labelled. In {done.first_fault}")
+        options.deliver(done.csv(), output)
+    if done.approximation:
+        errors.print(f"The result is approximate. {done.approximation}", soft_wrap=True)
+    if done.labelled:
+        errors.print(
+            f"{done.right:,} of {done.labelled:,} predictions ({done.right / done.labelled:.1%}) "
+            f"agree with the column {target or 'target'}.",
+            soft_wrap=True,
+        )
+    if done.refused:
+        errors.print(
+            f"{done.refused:,} of {done.rows:,} rows got no label, and the column reason says why. "
+            f"The first is {done.first_fault}",
+            style="yellow",
+            soft_wrap=True,
+        )

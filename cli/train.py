@@ -1,6 +1,7 @@
 """`abl train`"""
 
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,14 @@ POSITIVE = click.IntRange(min=1)
 @click.option("--digits", type=POSITIVE, help="For --task addition.  [default: 1]")
 @click.option("--data", type=options.FILE, help="Train on this table.")
 @click.option("--test", type=options.FILE, help="Score on this table, not on a held-out fifth.")
+@click.option(
+    "--folds", metavar="K", type=click.IntRange(min=2), help="Cross-validate, and learn from all."
+)
+@options.target
+@options.group
+@options.sheet
+@click.option("--test-sheet", metavar="NAME", help="Score on this sheet of --test, or of --data.")
+@options.encoding
 @options.grid
 @click.option(
     "--out", type=click.Path(path_type=Path), help="The run folder.  [default: runs/NAME]"
@@ -68,6 +77,12 @@ def train(
     digits: int | None,
     data: Path | None,
     test: Path | None,
+    folds: int | None,
+    target: str | None,
+    group: str | None,
+    sheet: str | None,
+    test_sheet: str | None,
+    encoding: str | None,
     grid: tuple[int, int] | None,
     out: Path | None,
     overwrite: bool,
@@ -80,8 +95,10 @@ def train(
         raise click.UsageError("give either --task, or --kb and --data")
     if data and not kb:
         raise click.UsageError("--data needs a rule file: give --kb")
-    if task and (test or grid):
-        raise click.UsageError("--test and --grid go with --data")
+    if task and any([test, folds, target, group, sheet, test_sheet, encoding, grid]):
+        raise click.UsageError("the options about tables, such as --test, go with --data")
+    if folds and (test or test_sheet):
+        raise click.UsageError("--folds scores on --data itself, so it takes no test table")
     if digits and task != "addition":
         raise click.UsageError("--digits goes with --task addition")
     if resume and out and is_run(out) and not overwrite:
@@ -99,13 +116,22 @@ def train(
             draft = stack.enter_context(drafting(out, name, resume=resume, overwrite=overwrite))
             bars = stack.enter_context(progress_bars())
         if data:
-            examples = from_tables(rules, data, test, grid, settings.seed)
+            from abl.data.sheets import Source
+            from abl.data.tables import Layout
+
+            scored = Source(test or data, test_sheet, encoding) if test or test_sheet else None
+            layout = Layout(rules, target, group, grid)
+            examples = from_tables(
+                layout, Source(data, sheet, encoding), scored, settings.seed, not folds
+            )
         else:
             examples = built_in(name, rules, digits or 1, settings.seed, bars)
+        from abl.cross_validation import cross_validate
         from abl.fitting import fit
 
         folder = draft.folder if draft else None
-        model = fit(rules, examples.train, settings, progress=bars, checkpoints=folder)
+        learn = partial(cross_validate, folds=folds) if folds else fit
+        model = learn(rules, examples.train, settings, progress=bars, checkpoints=folder)
         if not draft:
             return
         result = model.write(draft.folder, examples.test)

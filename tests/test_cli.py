@@ -15,8 +15,12 @@ import pytest
 from PIL import Image
 from synthetic import SUMS, glyphs, swipl
 
+from abl import batches, cross_validation
+from abl.cli import console
+from abl.data import delimited
 from abl.kb import files
 from abl.kb.bridge import LIBRARY
+from abl.model import Model
 from abl.runs.drafts import MARKER
 from abl.tasks.tictactoe import endgames
 
@@ -81,6 +85,78 @@ def test_predictions_are_inert_in_a_spreadsheet(cli, project):
     assert (
         "is an input" in cli("predict", "runs/rules", "new.csv", "-o", "new.csv", status=2).stderr
     )
+
+
+def test_the_run_remembers_its_target(cli, project):
+    Path("data.csv").write_text(Path("data.csv").read_text().replace("target", "Is old?"))
+    assert "--target" in cli(*AUDIT, status=1).stderr
+    cli(*AUDIT, "--target", "Is old?")
+    assert ", target no" in cli("explain", "runs/rules", "data.csv").stdout
+    said = cli("predict", "runs/rules", "data.csv").stderr
+    assert "100 of 100 predictions (100.0%) agree with the column Is old?" in said
+
+
+def test_a_row_that_cannot_be_read_gets_a_reason_and_the_others_their_labels(
+    cli, project, monkeypatch
+):
+    cli(*AUDIT)
+    rows = [f"{n:04},plain,{n % 100},=x" for n in range(600)]
+    rows[450], rows[599] = "0450,pink,1,", "0599,plain,old,"
+    Path("new.csv").write_text("\n".join(["id,tag,age,label", *rows]))
+    arguments = ["predict", "runs/rules", "new.csv", "--keep", "ID", "--keep", "label"]
+    whole = cli(*arguments)
+    assert "2 of 600 rows got no label" in whole.stderr
+    header, *lines = csv.reader(io.StringIO(whole.stdout))
+    assert header == ["row", "id", "input_label", "label", "probability", "reason"]
+    assert [line[1] for line in lines] == [f"{n:04}" for n in range(600)]
+    assert lines[449][:4] + lines[449][5:] == ["451", "0449", "'=x", "no", ""]
+    assert lines[450][3:5] == ["", ""] and "column tag: 'pink' is not one of" in lines[450][5]
+    assert lines[599][5] == "column age: 'old' is not a finite number"
+
+    sizes, predict = [], Model.predict
+    monkeypatch.setattr(Model, "predict", lambda m, e: sizes.append(len(e)) or predict(m, e))
+    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 500)
+    monkeypatch.setattr(batches, "BATCH_ROWS", 100)
+    assert cli(*arguments).stdout == whole.stdout
+    assert len(sizes) > 2 and max(sizes) < 250
+
+    Path("new.csv").write_text("\n".join(["id,tag,age,label", *rows, "1,2"]))
+    assert "row 602" in cli(*arguments, "-o", "out.csv", status=1).stderr
+    Path("new.csv").write_text("tag,age\npink,1\n")
+    assert "no row of new.csv can be labelled" in cli(*arguments[:3], status=1).stderr
+    assert not Path("out.csv").exists()
+
+
+def test_folds_score_every_row_by_a_model_that_never_saw_it(cli, project, monkeypatch):
+    taught, fit = [], cross_validation.fit
+    monkeypatch.setattr(
+        cross_validation,
+        "fit",
+        lambda r, e, *a, **k: taught.append({*e.rows}) or fit(r, e, *a, **k),
+    )
+    shown = cli(*AUDIT, "--folds", 3).stdout
+    every, *parts = taught
+    assert sorted(row for part in parts for row in every - part) == list(range(2, 102))
+    assert "100 rows in 3 folds" in shown and " 3/3  target(" in shown
+    result = json.loads(Path("runs/rules/result.json").read_text())
+    assert (result["accuracy"], result["examples"]["training"]) == (1, 100)
+    assert result["folds"]["verdicts"] == [{"keep": 3}, {"drop": 3}]
+    assert "100 examples in 3 folds" in Path("runs/rules/report.html").read_text()
+    said = cli(*AUDIT, "--folds", 3, "--group", "tag", status=1).stderr
+    assert "3 folds need as many groups of labelled rows, and there are 2" in said
+
+
+def test_the_answer_fits_the_last_screen(cli, project, monkeypatch):
+    monkeypatch.setattr(console.out, "width", 80)
+    wrong = "".join(
+        f"0.5 :: target(no) :- age(A), A > {n}, {'true, ' * 40}true.\n" for n in range(60, 90)
+    )
+    Path("rules.pl").write_text(RULES + wrong)
+    screen = cli(*AUDIT).stdout.splitlines()[-24:]
+    table = screen[next(n for n, line in enumerate(screen) if line.startswith("line")) : -4]
+    assert max(map(len, table)) <= 80
+    assert any(line.endswith("target('=HYPERLINK(1)') :- age(A), A > 60") for line in table)
+    assert "Rules: 1 kept" in screen[-3]
 
 
 def test_explain_names_the_empty_cells(cli, project):
@@ -199,9 +275,14 @@ def test_bad_input_gets_one_message(cli, project, arguments, status, message):
     assert not [*Path().glob("runs/*")]
 
 
-def test_help_check_and_refine_do_not_import_torch(cli, project):
+def test_help_init_check_and_refine_do_not_import_torch(cli, project):
     cli(*AUDIT)
-    for arguments in (["--help"], ["check", "rules.pl"], ["refine-kb"]):
+    for arguments in (
+        ["--help"],
+        ["init", "data.csv", "-o", "new.pl"],
+        ["check", "rules.pl"],
+        ["refine-kb"],
+    ):
         command = [sys.executable, "-X", "importtime", *ABL[1:], *arguments]
         imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
         assert "abl.kb.rules" in imports

@@ -8,6 +8,8 @@ from abl.kb.rules import Rules
 from abl.progress import Progress
 
 if TYPE_CHECKING:
+    from abl.data.sheets import Source
+    from abl.data.tables import Layout
     from abl.tasks.task import Task
 
 TASKS = ("tictactoe", "addition", "legal", "equations", "equations-xor")
@@ -36,22 +38,25 @@ def built_in(task: str, rules: Rules, digits: int, seed: int, progress: Progress
 
 
 def from_tables(
-    rules: Rules, data: Path, test: Path | None, grid: tuple[int, int] | None, seed: int
+    layout: "Layout", data: "Source", test: "Source | None", seed: int, hold_out: bool = True
 ) -> "Task":
-    """Without a test table, a fifth of the labelled rows is held out."""
+    """Without a test table, a fifth of the labelled rows is the test, if any are to `hold_out`."""
     from abl.data.examples import FOLDS
-    from abl.data.tables import read_table
     from abl.tasks.task import Task
 
-    examples = read_table(data, rules, grid=grid)
+    examples = layout.read(data)
     if test:
-        return Task(examples, read_table(test, rules, grid=grid))
+        return Task(examples, layout.read(test))
+    if not hold_out:
+        return Task(examples, examples.take(examples.labelled[:0]))
     kept, held = examples.split(TEST_SHARE, seed + 1)
     groups, notes = len(set(examples.groups[examples.labelled].tolist())), []
     if groups < FOLDS < len(examples.labelled) / 2:
         notes.append(
-            f"{data}: the column group has only {groups} value{'s' * (groups > 1)}, and a group is "
-            f"never split. So {len(held):,} of {len(examples):,} rows were held out for the test. "
-            "If it is not meant as a grouping, rename it."
+            f"{data}: the column {layout.group or 'group'} has only {groups} "
+            f"value{'s' * (groups > 1)}, and a group is never split. So {len(held):,} of "
+            f"{len(examples):,} rows were held out for the test."
+            + " If it is not meant as a grouping, rename it."
+            * (not layout.group)
         )
     return Task(examples.take(kept), examples.take(held), notes)
