@@ -7,10 +7,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from abl.classifier import RuleClassifier as RuleClassifier
+    from abl.cross_validation import cross_validate as cross_validate
     from abl.data.examples import Examples as Examples
     from abl.data.tables import read_table as read_table
     from abl.fitting import fit as fit
     from abl.kb.errors import AblError as AblError
+    from abl.kb.errors import DataWarning as DataWarning
     from abl.kb.rules import Rules as Rules
     from abl.loss import AbductionLoss as AbductionLoss
     from abl.model import Model as Model
@@ -20,10 +23,13 @@ if TYPE_CHECKING:
 _HOMES = {
     "AbductionLoss": "loss",
     "AblError": "kb.errors",
+    "DataWarning": "kb.errors",
     "Examples": "data.examples",
     "Model": "model",
+    "RuleClassifier": "classifier",
     "Rules": "kb.rules",
     "Settings": "settings",
+    "cross_validate": "cross_validation",
     "fit": "fitting",
     "load": "model",
     "read_table": "data.tables",
