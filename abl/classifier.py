@@ -192,7 +192,7 @@ def _as_input_error() -> Iterator[None]:
 
 def _labels(y: Any) -> Any:
     given = column_or_1d(np.array(y.to_list(), object) if hasattr(y, "to_list") else y, warn=True)
-    if (missing := frames.as_text(y if np.ndim(y) == 1 else given).is_null()).any():
+    if (missing := frames.as_text(y if hasattr(y, "to_list") else given).is_null()).any():
         raise ValueError(f"y is NaN or missing in row {missing.arg_true()[0]}; drop such rows")
     if given.dtype == object and not isinstance(given[0], str):
         given = np.array(given.tolist())

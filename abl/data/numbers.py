@@ -10,6 +10,8 @@ from abl.kb.arrays import Floats
 EXACT = 2**53
 """Floats hold every integer up to this."""
 _GAPS = " '\u2019"
+_WITH_POINTS = ["$", "US$", "£", "¥"]
+"""Where these are written, 1,200 is not a fraction."""
 _UNIT = r"((?:US|[ACR])?\p{Sc}|%)"
 
 
@@ -60,6 +62,9 @@ def _without_units(column: Column) -> pl.Series:
         raise column.error(text, f"is in {kinds[1]}, but an earlier cell is in {kinds[0]}")
     if "%" in kinds and (bare := ~marked & number.str.contains(r"^0?[.,]0*[1-9]")).any():
         raise column.error(column.cells.filter(bare)[0], "is among percentages; write it as one")
+    commas = number.filter(number.str.contains(",", literal=True))
+    if kinds.is_in(_WITH_POINTS).any() and commas.str.contains(_pattern(".", ",")).all():
+        number = number.str.replace_all(",", "", literal=True)
     return (sign + number).fill_null(column.cells)
 
 
