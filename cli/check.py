@@ -48,8 +48,8 @@ def check(file: Path, strict: bool, trust: bool) -> None:
         say(f"At most {count_text} explanations; they were not enumerated.")
     for note in checkup.notes:
         say(note, "yellow")
-    for file, line, warning in checkup.warnings:
-        say(f"{rules.place(file, line)}: {warning}", "yellow")
+    for source, line, warning in checkup.warnings:
+        say(f"{rules.place(source, line)}: {warning}", "yellow")
     if checkup.warnings and strict:
         raise SystemExit(1)
     if not checkup.warnings and not checkup.notes:

@@ -14,6 +14,7 @@ from abl.data.blocks import Block, Expected
 from abl.data.columns import Column
 from abl.data.streams import DAMAGED, inner_name, open_bytes, open_text
 from abl.data.totals import totals
+from abl.kb.arrays import Ints
 from abl.kb.errors import DataError, DataWarning
 from abl.kb.values import listed
 
@@ -62,12 +63,9 @@ class Source:
         for part in self._parts(expected):
             held.append([c if not wanted or wanted(c.name) else _hollow(c) for c in part])
             sizes = np.cumsum([len(own[0].rows) for own in held])
-            if (
-                rows
-                and sizes[-1] - sizes[cut := min(np.searchsorted(sizes, rows), len(held) - 1)]
-                >= rows
-            ):
-                batch, held = _joined(held[: cut + 1]), held[cut + 1 :]
+            count = int((sizes < (rows or np.inf)).sum()) + 1
+            if rows and count < len(held) and sizes[-1] - sizes[count - 1] >= rows:
+                batch, held = _joined(held[:count]), held[count:]
                 yield batch
         if not held:
             raise DataError(f"{self}: there are no examples in this table")
@@ -96,7 +94,7 @@ class Source:
             message = f"{self}, {which}: this adds up the rows above, so it {outcome}."
             warnings.warn(message, DataWarning, stacklevel=2)
 
-    def _tidy(self, blocks: Iterable[Block]) -> Iterator[tuple[Block, np.ndarray]]:
+    def _tidy(self, blocks: Iterable[Block]) -> Iterator[tuple[Block, Ints]]:
         """With bare or null cells, and with the numbers of their rows."""
         for block in blocks:
             cells = block.cells.select(pl.all().str.strip_chars())
