@@ -2,7 +2,8 @@
 
 import os
 import time
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from torch import Tensor
 from abl.data.examples import Examples
 from abl.data.frames import Frame
 from abl.data.tables import as_examples
+from abl.data.texts import with_phrases
 from abl.guard.members import CrossValidation, TableMembers
 from abl.guard.mixture import DATA, RULES, Mixture
 from abl.inference.base import Engine
@@ -27,6 +29,8 @@ from abl.perception.data_only import DataOnlyNetwork
 from abl.perception.given import GivenValues
 from abl.predictions import Predictions
 from abl.progress import Progress, silent
+from abl.repair.repairer import Repair, repair_table, repair_with_network
+from abl.repair.review import diagnosed, tallied
 from abl.rules.audit import Audit, audit
 from abl.rules.gaps import column_priors
 from abl.rules.grounding import observed_values
@@ -78,6 +82,8 @@ def fit(
             "the paper's objective needs images: once every symbol is known, Eq. 5 leaves one "
             "explanation and the weights get no gradient"
         )
+    if settings.repair and (rules.parts or not len(examples.labelled)):
+        raise AblError("repair needs examples with one label each, not a set or parts")
     observed_values(rules, examples, examples.perceived)
     examples = Target.of(rules).taught(examples)
     device = choose_device(settings.device)
@@ -87,7 +93,18 @@ def fit(
     with torch.random.fork_rng([device] if device.type == "cuda" else []):
         if device.type == "cuda" and device.index is not None:
             torch.cuda.set_device(device)
-        return _Fit(rules, examples, settings, progress, folder, estimator).model()
+        splits = _splits(rules, examples, settings)
+        job = _Fit(rules, examples, settings, progress, folder, estimator, splits)
+        return (job.repaired() if settings.repair else job).model()
+
+
+def _splits(rules: Rules, examples: Examples, settings: Settings) -> list[Split]:
+    """Several folds where learning is cheap and examples are few, and otherwise one."""
+    if examples.perceived and (settings.fine_tune or not rules.implicit):
+        share = min(NETWORK_SHARE, NETWORK_MOST / max(1, len(examples.labelled)))
+        taught, held = examples.split(share, settings.seed)
+        return [(taught, held)] if len(held) else []
+    return examples.folds(settings.seed)
 
 
 @dataclass
@@ -98,10 +115,33 @@ class _Fit:
     progress: Progress
     checkpoints: Path | None
     estimator: Any
+    splits: list[Split]
+    repair: Repair | None = None
+    revised: Sequence[Rules] = ()
+    """Each fold's own repair of the rules."""
+    started: float = field(default_factory=time.perf_counter)
+
+    def repaired(self) -> "_Fit":
+        rules, examples, revised = self.rules, self.examples, list[Rules]()
+        taught = [np.intersect1d(own, examples.labelled) for own, _ in self.splits]
+
+        def read(teachers: Rules) -> Tensor:
+            own = with_phrases(examples, teachers)
+            job = replace(self, rules=teachers, examples=own, checkpoints=None)
+            engine = ProcessGroup.current().once(job._engine)
+            return self._with_symbol_labels(job._perceive(engine, job._runs(self.splits), [])[1])
+
+        if examples.perceived:
+            heard = taught[0] if taught else examples.labelled
+            repair = repair_with_network(rules, examples, heard, read, self.progress)
+        else:
+            repair, revised = repair_table(rules, examples, taught, self.progress)
+        examples = with_phrases(examples, repair.rules)
+        return replace(self, rules=repair.rules, examples=examples, repair=repair, revised=revised)
 
     def model(self) -> Model:
-        started, examples, group = time.perf_counter(), self.examples, ProcessGroup.current()
-        splits, trained, log_p, runs = self._splits(), None, None, []
+        examples, group = self.examples, ProcessGroup.current()
+        splits, trained, log_p, runs = self.splits, None, None, []
         if examples.perceived:
             engine, runs = group.once(self._engine), self._runs(splits)
             trained, log_p = self._perceive(engine, runs, splits)
@@ -113,6 +153,7 @@ class _Fit:
                 [(np.intersect1d(taught, examples.labelled), held) for taught, held in splits],
                 log_p,
                 taught=None if log_p is None else self._with_symbol_labels(log_p),
+                revised=self.revised,
                 start=trained.weights if trained else None,
                 judge_folds=self.settings.baseline or self.rules.is_set,
                 progress=self.progress,
@@ -120,7 +161,14 @@ class _Fit:
 
         found = group.once(lambda: weigh().portable()) if trained else weigh()
         mixture, members, vocabulary, validation = self._guard(found, runs, splits)
-        seconds = time.perf_counter() - started
+        findings, repair = (
+            diagnosed(self.rules, found.report.findings, examples, log_p),
+            self.repair,
+        )
+        if repair:
+            edits = tallied("training", repair.edits, self.rules, findings, examples, log_p)
+            repair = replace(repair, edits=edits)
+        seconds = time.perf_counter() - self.started
         held_out = sum(len(held) for _, held in splits) if len(splits) == 1 else 0
         facts = {
             "examples_per_second": round(
@@ -140,22 +188,15 @@ class _Fit:
             settings=self.settings,
             encoder=trained.encoder if trained else None,
             rule_model=replace(found.model, rules=self.rules),
-            report=found.report,
+            report=replace(found.report, findings=findings),
             votes=found.votes,
             mixture=mixture,
             members=members,
             vocabulary=vocabulary,
             facts=facts,
             history={**(runs[0].history if runs else {}), "audit": found.sweeps},
+            repair=repair,
         )
-
-    def _splits(self) -> list[Split]:
-        """Several folds where learning is cheap and examples are few, and otherwise one."""
-        examples, seed, count = self.examples, self.settings.seed, len(self.examples.labelled)
-        if examples.perceived and (self.settings.fine_tune or not self.rules.implicit):
-            taught, held = examples.split(min(NETWORK_SHARE, NETWORK_MOST / max(1, count)), seed)
-            return [(taught, held)] if len(held) else []
-        return examples.folds(seed)
 
     def _runs(self, splits: list[Split]) -> list[TrainingRun]:
         """The one whose encoder is kept comes first. With one split it is that split's, and

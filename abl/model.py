@@ -14,10 +14,12 @@ from torch import Tensor
 from abl.data.examples import Examples
 from abl.data.frames import Frame
 from abl.data.tables import as_examples
+from abl.data.texts import with_phrases
 from abl.evaluation import WRITTEN, Scores, summary
 from abl.explanation import Explanation, explain
 from abl.guard.members import TableMembers
 from abl.guard.mixture import MIXTURE, RULES, Mixture
+from abl.kb.edits import Edit
 from abl.kb.errors import AblError, DataError
 from abl.kb.files import write_atomically
 from abl.kb.findings import Conflict, Finding, refine
@@ -26,6 +28,8 @@ from abl.kb.rules import Rules
 from abl.perception.data_only import DataOnlyNetwork
 from abl.perception.encoder import Encoder
 from abl.predictions import Predictions
+from abl.repair.repairer import Repair
+from abl.repair.review import tallied
 from abl.report.notebook import rule_table
 from abl.report.page import page
 from abl.report.samples import samples
@@ -34,7 +38,7 @@ from abl.rules.grounding import Grounding
 from abl.rules.model import RuleModel
 from abl.rules.plain import PlainProgram
 from abl.runs.drafts import drafting
-from abl.runs.folder import FORMAT, Run
+from abl.runs.folder import FORMAT, ORIGINAL, Run
 from abl.runs.storage import Saved, read_run, write_run
 from abl.settings import Settings
 from abl.targets import Target
@@ -66,6 +70,8 @@ class Model:
     history: dict[str, list[dict[str, Any]]]
     cross_validated: Scores | None = None
     """From `abl.cross_validate`: the scores of models that were trained as this one was."""
+    repair: Repair | None = None
+    """The user's own file and the edits to it, if the rules were repaired."""
 
     @classmethod
     def of_rules(cls, rules: Rules) -> "Model":
@@ -81,6 +87,10 @@ class Model:
     def findings(self) -> list[Finding]:
         """The weight, verdict and evidence of each weighted rule, in the file's order."""
         return self.report.findings
+
+    @property
+    def edits(self) -> list[Edit]:
+        return self.repair.edits if self.repair else []
 
     @property
     def rules_share(self) -> float:
@@ -108,7 +118,7 @@ class Model:
 
     def by_source(self, examples: Examples) -> dict[str, Predictions]:
         """The predictions of each source that `evaluate` scores."""
-        wide = self._widened(examples, vetted=False)
+        wide = self._widened(examples := self._examples(examples), vetted=False)
         return wide._by_source(wide._ground(examples))
 
     def evaluate(self, examples: Examples | Frame) -> Scores:
@@ -182,12 +192,16 @@ class Model:
 
     def write(self, folder: Path, test: Examples | None) -> dict[str, Any]:
         """Fill a folder that is already claimed. Returns what it wrote to result.json."""
+        test, edits = test and self._examples(test), self.edits
+        if test and edits and self._widened(test, vetted=False) is self:
+            edits = tallied("test", edits, self.rules, self.findings, test, self._read(test))
         scores = self.evaluate(test) if test else self.cross_validated or Scores()
         parameters = self.rule_model.parameters
         default = parameters.fallback_rates.get(self.rules.default or "", 1.0)
         result = {
             "format": FORMAT,
             "version": version("safe-abl"),
+            "rule_file": self.rules.path.name,
             "summary": summary(scores, self.mixture),
             **asdict(scores),
             "rules_share": self.rules_share,
@@ -198,6 +212,8 @@ class Model:
             **asdict(parameters),
             "leak": round(1 - default, 12),
             "votes": self.votes,
+            "repair": self.repair
+            and {"finished": self.repair.finished, "edits": [edit.to_json() for edit in edits]},
             **self.report.to_json(),
         }
         description: dict[str, Any] = {"vocabulary": self.vocabulary, "facts": list(self.facts)}
@@ -213,16 +229,23 @@ class Model:
             wide = self._widened(test, vetted=False)
             shown = samples(self.rules, test, scores.accuracy, wide.mistakes, wide.explain)
         html = page(self.rules, result, self.findings, self.history, shown, bool(self.encoder))
+        if self.repair:
+            write_atomically(folder / ORIGINAL, self.repair.original.source)
         write_run(folder, self.rules, Saved(result, description, tensors, self.history), html)
         return result
 
     def _examples(self, given: Examples | Frame, *, need_target: bool = True) -> Examples:
         target = self.columns.get("target")
-        return as_examples(given, self.rules, target=target, need_target=need_target)
+        examples = as_examples(given, self.rules, target=target, need_target=need_target)
+        return with_phrases(examples, self.rules) if self.edits else examples
 
     def _by_source(self, grounding: Grounding) -> dict[str, Predictions]:
         written, examples = RuleModel.as_written(self.rules), grounding.examples
-        own = written.ground(examples, self.perceived, grounding.log_p, like=grounding)
+        if self.repair and self.edits:
+            written = RuleModel.as_written(self.repair.original)
+            examples = with_phrases(examples, written.rules)
+        like = None if self.edits else grounding
+        own = written.ground(examples, self.perceived, grounding.log_p, like)
         predictions = {WRITTEN: Target.of(self.rules).decode(written.predict(own), 0.5)}
         return predictions | self._predictions(grounding, list(self.mixture.shares))
 
@@ -297,6 +320,9 @@ def _restored(run: Run, saved: Saved, device: str, trust: bool) -> Model:
         for name, kind in (("encoder", Encoder), (NETWORK, DataOnlyNetwork))
     )
     table = {name: tensor.numpy() for name, tensor in within(tensors, "table.").items()}
+    if repair := result.get("repair"):
+        edits = [Edit.from_json(entry) for entry in repair["edits"]]
+        repair = Repair(Rules(run.folder / ORIGINAL, trust=trust), rules, edits, repair["finished"])
     weights = [finding.sway for finding in run.findings]
     conflicts = [Conflict(*map(tuple, entry.values())) for entry in result["conflicts"]]
     return Model(
@@ -310,4 +336,5 @@ def _restored(run: Run, saved: Saved, device: str, trust: bool) -> Model:
         vocabulary=description["vocabulary"],
         facts={name: result[name] for name in description["facts"]},
         history=history,
+        repair=repair,
     )

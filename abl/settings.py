@@ -35,6 +35,8 @@ class Settings:
     """Safe-ABL, or a kind of classic abductive learning."""
     fine_tune: bool = False
     """Whether a text's encoder is trained too."""
+    repair: bool = False
+    """Whether doubtful clauses may be edited, and new ones added."""
 
     def __post_init__(self) -> None:
         if self.method not in METHODS:

@@ -7,7 +7,8 @@ import click
 
 from abl.cli import options
 from abl.cli.console import errors
-from abl.runs.folder import Run, latest_run
+from abl.kb.edits import unified_diff
+from abl.runs.folder import RULES, Run, latest_run
 
 
 @click.command("refine-kb")
@@ -19,14 +20,23 @@ from abl.runs.folder import Run, latest_run
     help="Go by weight and not by verdict: drop the rules with less, unless they are undetermined.",
 )
 @click.option("--plain", is_flag=True, help="Leave out the weights, for bare swipl.")
+@click.option("--diff", is_flag=True, help="Give a unified diff against your own file.")
 @options.trust
 def refine_kb(
-    run: Path | None, output: Path | None, threshold: float | None, plain: bool, trust: bool
+    run: Path | None,
+    output: Path | None,
+    threshold: float | None,
+    plain: bool,
+    diff: bool,
+    trust: bool,
 ) -> None:
     """Export the rules that survive RUN, by default the latest run here."""
     opened = Run(run or latest_run(), trust=trust)
     options.refuse_to_replace(output, *opened.folder.iterdir())
     content = opened.export(threshold, plain=plain)
+    if diff:
+        name = opened.result.get("rule_file", RULES)
+        content = unified_diff(opened.original, content, [name, name])
     if output and (backup := opened.back_up(output, content)):
         errors.print(f"{output} had other rules than the run; they are now in {backup}.")
     options.deliver(content, output)

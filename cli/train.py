@@ -67,6 +67,7 @@ POSITIVE = click.IntRange(min=1)
 )
 @click.option("--fine-tune", is_flag=True, help="Train a text's encoder too.")
 @click.option("--augment/--no-augment", default=True, help="Turn and shift images a little.")
+@click.option("--repair", is_flag=True, help="Edit the doubtful rules, and add missing ones.")
 @click.option("--baseline/--no-baseline", default=True, help="Check the rules against data alone.")
 @click.option("--seed", default=DEFAULTS.seed, show_default=True)
 @options.device

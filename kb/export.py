@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from abl.kb.edits import REMARK
 from abl.kb.facts import best_target, decimal, parameter_facts
 from abl.kb.parameters import Parameters
 from abl.kb.rules import Rules, Span
@@ -111,7 +112,8 @@ def _edit(text: str, span: Span, ruling: Ruling, plain: bool, newline: str) -> t
     if text.endswith(UNDETERMINED, 0, start):
         start -= len(UNDETERMINED)
     if ruling.verdict == "drop":
-        return _removal(text, start, span.end)
+        remark = re.compile(f"({re.escape(REMARK)}[^\r\n]*)?").match(text, span.end)
+        return _removal(text, start, remark.end() if remark else span.end)
     mark = UNDETERMINED * (ruling.verdict == "undetermined")
     if not plain:
         return start, span.weight_end, mark + decimal(rounded(ruling.weight))

@@ -43,6 +43,11 @@ def term(text: str) -> str:
     return f"'{''.join(safe)}'"
 
 
+def argument(text: str) -> str:
+    """`term`, without quotes where it needs none as an argument."""
+    return text if re.fullmatch(r"[a-z]\w*", text, re.A) else term(text)
+
+
 def decimal(number: float) -> str:
     return re.sub(r"(\.\d+?)0*$", r"\1", f"{number:.12f}")
 

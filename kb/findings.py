@@ -20,6 +20,26 @@ class CounterExample:
 
 
 @dataclass(frozen=True)
+class Blocker:
+    """The condition that keeps a rule from ever firing."""
+
+    condition: str
+    holds: int
+    """On how many examples it holds."""
+    without: int
+    """And on how many all the rule's other conditions do."""
+
+    def __str__(self) -> str:
+        seen = f"holds on {self.holds:,} examples, but never with" if self.holds else ""
+        if self.without:
+            return (
+                f"{self.condition} {seen or 'never holds, unlike'} the other conditions, "
+                f"which hold on {self.without:,}"
+            )
+        return f"{self.condition} {f'{seen} all the other conditions' if seen else 'never holds'}"
+
+
+@dataclass(frozen=True)
 class Finding:
     """The verdict on one weighted rule, and the evidence for it."""
 
@@ -46,6 +66,7 @@ class Finding:
     """The line of the rule that makes it redundant."""
     plain: bool = True
     """Whether it is in the plain export, if it is not dropped."""
+    blocked_by: Blocker | None = None
 
     @property
     def ruling(self) -> Ruling:
@@ -54,7 +75,9 @@ class Finding:
     @classmethod
     def from_json(cls, entry: dict[str, Any]) -> "Finding":
         against = [CounterExample(**example) for example in entry["counter_examples"]]
-        return cls(**{**entry, "interval": tuple(entry["interval"]), "counter_examples": against})
+        blocker = entry.get("blocked_by") and Blocker(**entry["blocked_by"])
+        own = {"interval": tuple(entry["interval"]), "counter_examples": against}
+        return cls(**entry | own | {"blocked_by": blocker})
 
 
 @dataclass(frozen=True)

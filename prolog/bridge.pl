@@ -12,6 +12,7 @@ A process holds one program.
 :- use_module(library(pairs)).
 :- use_module(library(http/json)).
 :- use_module(abduce).
+:- use_module(outline).
 :- use_module(program).
 :- use_module(sharing).
 :- use_module(theory).
@@ -44,6 +45,14 @@ reply(theory(Request), Reply) :-
     nb_getval(abl_program, Program),
     arg(1, Program, Module),
     theory(Module, Request, Reply).
+reply(outline(Text), _{tree: Tree}) :-
+    nb_getval(abl_program, Program),
+    arg(1, Program, Module),
+    outline(Module, Text, Tree).
+reply(spellings, _{spellings: Spellings}) :-
+    nb_getval(abl_program, Program),
+    arg(1, Program, Module),
+    spellings(Module, Spellings).
 reply(share, Roots) :-
     nb_getval(abl_program, Program),
     start_sharing(Program, Roots).

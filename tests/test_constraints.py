@@ -15,7 +15,6 @@ from abl import AbductionLoss, Examples
 from abl.inference.choice import engine_for
 from abl.rules.background import first_estimate
 from abl.rules.paths import ground, likelihood_for
-from abl.rules.paths import likelihood_for
 from abl.rules.prior import WEIGHTS
 from abl.targets import Target
 

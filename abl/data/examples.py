@@ -116,12 +116,16 @@ class Examples:
         return connected(self.groups, self._originals)
 
     @cached_property
-    def counts(self) -> Floats:
-        """[example]: how much it counts as evidence. Copies with one label share a count of 1."""
+    def copies(self) -> Ints:
+        """[example]: equal for copies of one example that have the same label."""
         index: dict[str | None, int] = {}
         labels = np.array([index.setdefault(label, len(index)) for label in self.targets], int)
-        _, copy = distinct(self._originals * len(index) + labels)
-        return 1 / np.bincount(copy)[copy]
+        return distinct(self._originals * len(index) + labels)[1]
+
+    @cached_property
+    def counts(self) -> Floats:
+        """[example]: how much it counts as evidence. Copies share a count of 1."""
+        return 1 / np.bincount(self.copies)[self.copies]
 
     def kind(self, symbol: int) -> Kind:
         usual: Kind = "image" if self.images else "array" if len(self.arrays) else "text"

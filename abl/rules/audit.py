@@ -7,6 +7,7 @@ from typing import Any
 from torch import Tensor
 
 from abl.data.examples import Examples
+from abl.data.texts import with_phrases
 from abl.kb.arrays import Floats, Ints
 from abl.kb.rules import Rules
 from abl.progress import Progress, silent
@@ -46,6 +47,7 @@ def audit(
     log_p: Tensor | None = None,
     *,
     taught: Tensor | None = None,
+    revised: Sequence[Rules] = (),
     start: Floats | None = None,
     judge_folds: bool = False,
     progress: Progress = silent,
@@ -70,6 +72,12 @@ def audit(
     def watch(weights: Floats, loss: float) -> None:
         sweeps.append({"step": len(sweeps) + 1, "loss": loss, "weights": weights.round(4).tolist()})
 
+    def regrounded(own: Rules) -> Grounding:
+        if own.digest == rules.digest:
+            return reading
+        restated = with_phrases(examples, own)
+        return ground(own, restated, (), None, gaps.gap_priors(own, restated, (), {}))
+
     reading = grounding
     grounding = grounding if taught is None else grounding.reading(taught)
     weighing = weigh(
@@ -77,6 +85,7 @@ def audit(
         coded,
         splits,
         reading,
+        revised=[regrounded(own) for own in revised],
         start=start,
         judge_folds=judge_folds,
         watch=watch,

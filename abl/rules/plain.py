@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.sparse import csr_array
+from torch import Tensor
 
 from abl.data.examples import Examples
 from abl.inference.firings import units_of
@@ -129,16 +130,17 @@ class PlainProgram:
         return right
 
 
-def _facts(grounding: Grounding) -> Floats:
-    """[example, symbol]: what would be asserted."""
-    examples, perceived = grounding.examples, list(grounding.perceived)
-    values = examples.values.copy()
-    if perceived:
-        read = examples.slots[:, perceived] >= 0
-        values[:, perceived] = np.where(
-            read, grounding.log_p.argmax(-1).cpu(), values[:, perceived]
-        )
+def asserted(examples: Examples, perceived: Sequence[int], log_p: Tensor | None) -> Floats:
+    """[example, symbol]: the facts that a hard program gets, with the likeliest readings."""
+    values, own = examples.values.copy(), list(perceived)
+    if own and log_p is not None:
+        read = examples.slots[:, own] >= 0
+        values[:, own] = np.where(read, log_p.argmax(-1).cpu(), values[:, own])
     return np.where(np.isnan(values), NO_FACT, values)
+
+
+def _facts(grounding: Grounding) -> Floats:
+    return asserted(grounding.examples, grounding.perceived, grounding.log_p)
 
 
 def _rate(held: Floats, fired: Floats | int) -> Floats:

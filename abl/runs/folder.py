@@ -15,6 +15,8 @@ from abl.kb.rules import Rules
 FORMAT = 2
 RESULT, HISTORY, RULES = "result.json", "history.json", "rules.pl"
 MODEL, TENSORS, REPORT = "model.json", "model.safetensors", "report.html"
+ORIGINAL = "rules.pl.orig"
+"""The user's own file, if `RULES` is a repair of it. No included file can have this name."""
 
 
 class Run:
@@ -49,10 +51,16 @@ class Run:
         parameters = Parameters.from_json(self.result)
         return refine(self.rules, self.findings, parameters, self.votes, threshold, plain=plain)
 
+    @property
+    def original(self) -> bytes:
+        """The rule file as the user gave it."""
+        repaired = self.result.get("repair")
+        return (self.folder / ORIGINAL).read_bytes() if repaired else self.rules.source
+
     def back_up(self, path: Path, replacement: bytes) -> Path | None:
         """Copy a file that an export is about to replace, unless this run can make it again."""
         old = path.read_bytes() if path.is_file() else b""
-        if old in (b"", replacement, self.rules.source):
+        if old in (b"", replacement, self.original):
             return None
         if old in (self.export(plain=plain) for plain in (False, True)):
             return None
