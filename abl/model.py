@@ -96,6 +96,10 @@ class Model:
         """What its training table called the `target` and the `group`, if not just that."""
         return dict(self.facts.get("columns", {}))
 
+    def __repr__(self) -> str:
+        kept = sum(finding.verdict == "keep" for finding in self.findings)
+        return f"<abl.Model of {self.rules.path}: {kept} of {len(self.findings)} rules kept>"
+
     def _repr_html_(self) -> str:
         """What a notebook shows."""
         return rule_table(self.rules, self.findings)

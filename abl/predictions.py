@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 
 import numpy as np
 from scipy.sparse import csr_array, vstack
@@ -111,6 +112,7 @@ def _csv(header: list[str], rows: Iterable[list[object]]) -> str:
     return text.getvalue()
 
 
+@lru_cache(1024)
 def inert(label: str) -> str:
     """A spreadsheet would run a cell that starts like a formula; an apostrophe keeps it text."""
     formula = re.match(r"\s*[=+\-@].|[\t\r]", label, re.S)

@@ -33,7 +33,7 @@ class Finding:
     """And of those on which it derives their label."""
     interval: tuple[float, float]
     """95%, for how often it holds."""
-    counter_examples: list[CounterExample] = field(default_factory=list)
+    counter_examples: list[CounterExample] = field(default_factory=list, repr=False)
     sway: float = 0.0
     """The weight that it has in predictions, which is none if it is dropped."""
     reason: Reason | None = None

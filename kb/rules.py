@@ -179,6 +179,15 @@ class Rules:
         return [clause.weight or 0.0 for clause in self.weighted]
 
     @property
+    def strays(self) -> list[str]:
+        """A message for each reading of a symbol that no declared name and value can match."""
+        return [
+            f"{self.place(clause.file, clause.line)}: {stray} matches no declared symbol and value"
+            for clause in self.clauses
+            for stray in clause.strays
+        ]
+
+    @property
     def has_bom(self) -> bool:
         return self.source.startswith(codecs.BOM_UTF8)
 
