@@ -92,6 +92,8 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             self._names = _array_names(X, rules)
             self._texts = _spelled(self.classes_, rules)
             examples = self._examples(X, rules)
+        for message in rules.strays:
+            warnings.warn(message, DataWarning, stacklevel=2)
         examples = replace(examples, targets=[self._texts[code] for code in codes], columns={})
         if groups is not None:
             named = Column("groups", "", frames.as_text(groups), examples.rows).distinct()[1]

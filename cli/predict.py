@@ -9,6 +9,8 @@ from abl.cli import options
 from abl.cli.console import errors
 from abl.kb.errors import DataError
 
+NOT_CSV = (".xlsx", ".xls", ".ods", ".parquet", ".json", ".jsonl", ".gz", ".zip")
+
 
 @click.command()
 @click.argument("run", metavar="RUN|RULES.pl", type=click.Path(exists=True, path_type=Path))
@@ -41,6 +43,10 @@ def predict(
 
     A rule file is applied as it stands, with no training, so DATA must give every symbol's value.
     """
+    if output and output.suffix.lower() in NOT_CSV:
+        raise click.BadParameter(
+            f"the output is CSV, so call it {output.stem}.csv", param_hint="-o"
+        )
     from abl import Model, Rules, load
     from abl.batches import Labelling
     from abl.data.sheets import Source

@@ -137,4 +137,4 @@ def train(
         result = model.write(draft.folder, examples.test)
     for note in examples.notes:
         errors.print(note, style="yellow", soft_wrap=True)
-    show_result(result, model.findings, examples.train, draft.final, trust)
+    show_result(result, model, examples.train, draft.final)

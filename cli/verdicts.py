@@ -12,6 +12,7 @@ from abl.runs.folder import REPORT, RESULT
 
 if TYPE_CHECKING:
     from abl.data.examples import Examples
+    from abl.model import Model
 
 SHOWN_ROWS = 5
 FEW_EXAMPLES = 5
@@ -20,11 +21,10 @@ SHOWN_CONFLICTS = 1
 SHORT_NAMES = {"average precision": "avg. prec."}
 
 
-def show_result(
-    result: dict[str, Any], findings: list[Finding], examples: "Examples", run: Path, trust: bool
-) -> None:
+def show_result(result: dict[str, Any], model: "Model", examples: "Examples", run: Path) -> None:
     from abl.report.notes import notes
 
+    findings, trust = model.findings, model.rules.trust
     _show_details(result)
     if result["scores"]:
         say()
@@ -39,7 +39,7 @@ def show_result(
     )
     say(f"Rules: {tally}. " * bool(findings) + result["summary"], "bold")
     _show_orphans(examples, set(result["unexplained"]))
-    for sentence in notes(result):
+    for sentence in [*model.rules.strays[:SHOWN_ROWS], *notes(result)]:
         say(sentence, "yellow")
     say(f"Saved {run / RESULT} and {REPORT}. To export the surviving rules:")
     show_command(f"abl refine-kb {shlex.quote(str(run))} -o pruned.pl{' --trust' * trust}")

@@ -180,6 +180,11 @@ def test_a_label_that_the_rules_spell_otherwise_is_named(cli, project):
     assert "explain no example labelled: old.\n" in cli(*AUDIT).stdout
 
 
+def test_a_value_that_a_rule_misspells_is_named(cli, project):
+    Path("rules.pl").write_text(RULES + "0.5 :: target(no) :- tag('Plain').\n")
+    assert "rules.pl:6: tag('Plain') matches no declared" in cli(*AUDIT).stdout
+
+
 def test_a_numeric_column_may_be_empty_throughout(cli):
     Path("rules.pl").write_text("symbol(a, [1, 2]).\nsymbol(b, [p, q]).\n0.5 :: target(B) :- b(B).")
     Path("data.csv").write_text("a,b,target\n" + ",p,p\n,q,q\n" * 20)
@@ -265,6 +270,9 @@ def test_a_run_that_was_tampered_with_is_refused(cli, project, name, edit, messa
         ([*AUDIT, "--sigma", "2"], 1, "sigma must be"),
         ([*AUDIT, "--device", "cuda:99"], 1, "no device 'cuda:99'"),
         ([*AUDIT, "--objective", "paper"], 1, "needs images"),
+        (["predict", "rules.pl", "data.csv", "-o", "a.xlsx"], 2, "the output is CSV"),
+        ([*AUDIT, "--sheet", "a"], 1, "is not an Excel workbook"),
+        ([*AUDIT, "--folds", "3", "--test", "data.csv"], 2, "takes no test table"),
         (["refine-kb"], 1, "there is no run here"),
         (["predict", ".", "data.csv"], 1, "is not a finished run"),
         (["check", "data.csv"], 1, "data.csv:1: Syntax error"),

@@ -65,7 +65,8 @@ def test_usable_columns_become_symbols_and_the_others_are_named(cli):
         "tick": ("blank", "x"),
     }
     assert (rules.default, rules.weighted) == ("N", ())
-    assert read_table("data.csv", rules, target="result").values[2].tolist()[:4] == [13, 26.5, 0, 2]
+    table = read_table("data.csv", rules, target="result")
+    assert (table.values[2].tolist()[:4], table.unread) == ([13, 26.5, 0, 2], [])
 
     examples = Rules.from_text(re.sub(r"^% (?=0\.5 ::)", "", text, flags=re.M))
     assert len(examples.weighted) == 3

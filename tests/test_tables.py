@@ -192,6 +192,11 @@ def test_a_workbook_is_read_as_it_is_shown(folder, load):
     assert read_table(path, load(CLINIC), sheet="trial copy").values[1, 0] == 1.2345678901e-12
     with pytest.raises(DataError, match="'Trial', 'Trial Copy' all fit; choose one with --sheet"):
         read_table(path, load(CLINIC))
+    book.worksheets[2]["E3"] = None  # Now it is the sheet to predict for.
+    book.save(path)
+    assert_clean(read_table(path, load(CLINIC)))
+    with pytest.raises(DataError, match="all fit"):
+        read_table(path, load(CLINIC), need_target=False)
     with pytest.raises(DataError, match="no sheet 'x'; its sheets are 'Sheet', 'Trial'"):
         read_table(path, load(CLINIC), sheet="x")
 

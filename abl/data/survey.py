@@ -73,7 +73,7 @@ def _of_numbers(name: str, found: Floats, gaps: bool) -> Profile:
     elif whole and len(distinct) > FEW_VALUES:
         if share > 0.9 and _MAYBE_ID.search(snake):
             unfit = _identifier(1)
-        elif (np.diff(found) == 1).all():
+        elif (np.diff(found) == 1).mean() > 0.9:
             unfit = "it counts the rows"
     values = ["0", "1"] if set(distinct[:3]) <= {0, 1} else None
     return Profile(name, values, float(np.quantile(found, 0.5, method="lower")), unfit)

@@ -100,10 +100,16 @@ class Layout:
 
     def expects(self, name: str) -> bool:
         """Whether a row that has this name is likelier to be the header."""
-        return heading(name) in self._headings or letters(name) in self._loose
+        if not self.need_target and heading(name) == heading(self.target or "target"):
+            return False
+        return self.reads(name) and (heading(name) != "group" or "group" in self._headings)
 
     def reads(self, name: str) -> bool:
-        return self.expects(name) or heading(name) == "group"
+        return (
+            (key := heading(name)) in self._headings
+            or key == "group"
+            or letters(name) in self._loose
+        )
 
     def headers(self, columns: Sequence[Column]) -> Headers:
         return Headers(columns, [*self._names, *filter(None, [self._group])], self._loose)
@@ -164,7 +170,7 @@ class Layout:
             kinds=kinds,
             places=items.places,
             documents=documents,
-            unread=headers.unknown,
+            unread=[name for name in headers.unknown if f"\n% {name}: " not in rules.text],
             columns={role: name for role, name in named.items() if name},
         )
         _check_arrays(examples, rules)
