@@ -119,7 +119,7 @@ def test_the_revision_is_the_likeliest_of_the_smallest(rules_of, kind):
     engine = getattr(Engines(rules_of(SUM + PRODUCT), [0, 1], np.zeros((30, 0))), kind)()
     targets = [str(n % 6) for n in range(30)]
     log_p = torch.tensor(np.random.default_rng(0).normal(size=(30, 2, 3))).log_softmax(-1)
-    found = Reviser(engine, targets, 2).candidates(log_p, np.arange(30))
+    found = Reviser(engine, targets, np.ones(2, bool)).candidates(log_p, np.arange(30))
     for own, target, revision in zip(log_p.numpy(), targets, found, strict=True):
         ranked = sorted(
             ((own.argmax(1) != (a, b)).sum(), -own[0, a] - own[1, b], [a, b])

@@ -1,6 +1,6 @@
 """Abduction as Zhou (2019) has it: the fewest changes to the pseudo-labels that the rules accept.
 
-Every weighted rule is taken to be true. `log_p` is [example, symbol, value] throughout.
+`log_p` is [example, symbol, value] throughout.
 """
 
 from collections import defaultdict
@@ -13,7 +13,7 @@ from torch import Tensor
 
 from abl import logspace
 from abl.inference.base import Engine
-from abl.kb.arrays import Floats, Ints
+from abl.kb.arrays import Bools, Floats, Ints
 
 IMPOSSIBLE = 1e6
 """The cost of changing a value that the user gave."""
@@ -21,17 +21,17 @@ BATCH = 512
 
 
 class Reviser:
-    """For the rows of the engine's table, which has so many weighted `rules`. Rows with the same
+    """For the rows of the engine's table, under the weighted rules that are `on`. Rows with the same
     `targets` and the same `contexts`, which number their observed values, are alike."""
 
     def __init__(
         self,
         engine: Engine,
         targets: Sequence[str | None],
-        rules: int,
+        on: Bools,
         contexts: Ints | None = None,
     ) -> None:
-        self.engine, self.targets, self.on = engine, targets, np.ones(rules, bool)
+        self.engine, self.targets, self.on = engine, targets, on
         numbers = [0] * len(targets) if contexts is None else contexts.tolist()
         first: dict[tuple[int, str | None], int] = {}
         cases = enumerate(zip(numbers, targets, strict=True))

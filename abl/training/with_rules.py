@@ -12,7 +12,7 @@ from scipy.special import entr
 from torch import Tensor
 
 from abl.inference.base import Engine
-from abl.kb.arrays import Floats, Ints, distinct_rows
+from abl.kb.arrays import Bools, Floats, Ints, distinct_rows
 from abl.kb.errors import AblError, DataError
 from abl.loss import AbductionLoss, Targets
 from abl.perception.encoder import Encoder
@@ -95,10 +95,14 @@ class WithRules:
 
     @cached_property
     def _reviser(self) -> Reviser:
+        """One that believes every rule."""
+        return self._new_reviser(np.ones(len(self.loss.weights), bool))
+
+    def _new_reviser(self, on: Bools) -> Reviser:
         examples = self.run.examples
         observed = np.delete(examples.values, examples.perceived, axis=1)
         contexts = distinct_rows(np.nan_to_num(observed, nan=np.inf))[1]
-        return Reviser(self.engine, examples.targets, len(self.loss.weights), contexts)
+        return Reviser(self.engine, examples.targets, on, contexts)
 
     @cached_property
     def _marginals(self) -> Tensor:
@@ -192,11 +196,13 @@ class WithRules:
         run, chosen = self.run, self.run.sample(useful)
         log_p = learner.encoder.read_from(run.loader, self.given, chosen)
         log_p = self.given.fill(log_p, torch.tensor(chosen, device=run.device), taught=True)
-        found = self._reviser.candidates(log_p, chosen)
+        believed = learner.objective.weights.cpu().numpy() >= 0.5
+        found = self._new_reviser(believed).candidates(log_p, chosen)
         readings = log_p.argmax(-1).cpu().numpy()
         rows = zip(found, readings, self.given.seen[chosen].cpu().numpy(), strict=True)
         revised = sum(bool(((own != read) & seen).any()) for own, read, seen in rows)
-        if (hopeless := sum(not len(own) for own in found)) == len(chosen):
+        hopeless = sum(not len(own) for own in found)
+        if hopeless == len(chosen) and believed.all():
             raise DataError(f"no revision exists: {run.rules.path} accepts no example at all")
         said = f"Of {len(chosen):,} training examples checked, {revised:,} still need a revision."
         return said + f" No revision exists for {hopeless:,} others." * bool(hopeless)
