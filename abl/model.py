@@ -216,6 +216,7 @@ class Model:
             **asdict(parameters),
             "leak": round(1 - default, 12),
             "votes": self.votes,
+            "repairable": not self.rules.parts,
             "repair": self.repair
             and {"finished": self.repair.finished, "edits": [edit.to_json() for edit in edits]},
             **self.report.to_json(),

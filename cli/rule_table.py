@@ -1,6 +1,7 @@
 """The verdicts, a line for each rule. Long lists are left to the report."""
 
 import re
+import textwrap
 from collections import Counter
 from collections.abc import Callable, Sequence
 from itertools import groupby
@@ -36,7 +37,9 @@ def show_rules(findings: Sequence[Finding], recurrence: Sequence[str] = ()) -> N
 
     def lines(finding: Finding) -> list[str]:
         cause = f" (by line {finding.implied_by})" * bool(finding.implied_by)
-        return _wrapped(finding.clause + cause, max(30, out.width - indent))
+        width, blocker = max(30, out.width - indent), finding.blocked_by
+        blocked = textwrap.wrap(f"({blocker})", width - 2, max_lines=2) if blocker else []
+        return _wrapped(finding.clause + cause, width) + blocked
 
     def show(cells: list[str], text: list[str], style: str | None = None) -> None:
         figures = " ".join(cell.rjust(width) for cell, width in zip(cells, widths, strict=True))

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from abl.cli.console import out, say, show_command
+from abl.cli.edits import show_edits
 from abl.cli.rule_table import show_rules
 from abl.kb.findings import Finding
 from abl.runs.folder import REPORT, RESULT
@@ -32,6 +33,9 @@ def show_result(result: dict[str, Any], model: "Model", examples: "Examples", ru
     if findings:
         say()
         show_rules(findings, _recurrence(result, findings))
+    if result["repair"]:
+        say()
+        show_edits(result["repair"])
     say()
     counts = Counter(finding.verdict for finding in findings)
     tally = (

@@ -37,6 +37,11 @@ class Edit:
     tallies: dict[str, Tally] = field(default_factory=dict)
     """On the `training` examples, which chose it, and on the `test` examples, which did not."""
 
+    @property
+    def effect(self) -> str:
+        each = (f"{t.mends:,} and breaks {t.breaks:,} {name}" for name, t in self.tallies.items())
+        return "; ".join(f"mends {text} rows" for text in each) or self.change
+
     def to_json(self) -> dict[str, Any]:
         return vars(self) | {"tallies": {k: own._asdict() for k, own in self.tallies.items()}}
 

@@ -30,13 +30,8 @@ class Blocker:
     """And on how many all the rule's other conditions do."""
 
     def __str__(self) -> str:
-        seen = f"holds on {self.holds:,} examples, but never with" if self.holds else ""
-        if self.without:
-            return (
-                f"{self.condition} {seen or 'never holds, unlike'} the other conditions, "
-                f"which hold on {self.without:,}"
-            )
-        return f"{self.condition} {f'{seen} all the other conditions' if seen else 'never holds'}"
+        counts = f"it holds on {self.holds:,} rows, and the rest on {self.without:,}"
+        return f"blocked by {self.condition}: {counts}"
 
 
 @dataclass(frozen=True)

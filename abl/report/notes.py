@@ -20,7 +20,17 @@ def notes(result: dict[str, Any]) -> list[str]:
             f"Nothing reads the column{'s' * (len(unread) > 1)} {listed(unread)}. Declare a symbol "
             "for each that the rules or the data alone should use."
         )
+    if (repair := result.get("repair")) and not repair["finished"]:
+        found.append("The repair spent its budget, and gives the best edits that it had found.")
+    elif not repair and result["repairable"] and _trails(result):
+        found.append("The rules trail the data alone. With --repair, they are edited to fit it.")
     return found + list(result["shortcuts"])
+
+
+def _trails(result: dict[str, Any]) -> bool:
+    """By three points of held-out accuracy."""
+    seen = result["validation"]
+    return bool(seen.get("rules_accuracy", 1) < seen.get("baseline_accuracy", 0) - 0.03)
 
 
 def conflicts(result: dict[str, Any]) -> list[str]:

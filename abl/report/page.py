@@ -5,6 +5,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from abl.evaluation import MEASURES, SOURCES, shown
+from abl.kb.edits import Edit
 from abl.kb.findings import Finding
 from abl.kb.rules import Rules
 from abl.report import curves
@@ -43,6 +44,7 @@ def page(
         shown=shown,
         method=method(result),
         notes=notes(result),
+        edits=[Edit.from_json(e) for e in result["repair"]["edits"]] if result["repair"] else [],
         conflicts=conflicts(result),
         verdicts=curves.VERDICTS,
         rules={v: [rule for rule in ranked if rule.verdict == v] for v in curves.VERDICTS},
