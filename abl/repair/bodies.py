@@ -24,8 +24,8 @@ from abl.repair.workshop import Slot
 BEAM, DEPTH = 5, 6
 SCREENED_ROWS = 4000
 """New conditions are ranked on a sample of so many rows, and then scored on all."""
-KIND = math.log(4)
-"""Of saying whether a condition is dropped, added, changed or counted."""
+KIND = math.log(3)
+"""Of saying whether a condition is dropped, added or changed."""
 MORE = math.log(2)
 """Of saying whether a new clause goes on."""
 

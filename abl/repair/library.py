@@ -22,7 +22,6 @@ from abl.kb.grounding import NO_FACT
 from abl.kb.rules import Rules
 from abl.kb.terms import Spelling, variable_for
 from abl.repair.logic import Rows, as_rows
-
 LEVELS = 8
 """A column's thresholds are its median, its quartiles and so on, down so many halvings."""
 MOST_PHRASES, FEWEST_TEXTS = 5000, 3
@@ -136,7 +135,7 @@ class Library:
             edges = np.array([_roundest(seen[cut], seen[cut + 1]) for cut in cuts])
             bins, size = np.searchsorted(edges, numbers), len(cuts) + 1
             for n, (cut, level) in enumerate(cuts.items(), offset + 1):
-                cost = math.log(2 ** (level + 1) * (max(cuts.values()) + 1))
+                cost = (level + 1) * math.log(3)
                 gap = float(seen[cut]), float(seen[cut + 1])
                 own.append(Candidate(index, offset, n, False, cost, -1, gap))
                 own.append(Candidate(index, n, offset + size, False, cost, -1, gap, True))

@@ -21,8 +21,10 @@ from abl.repair.workshop import Workshop
 
 BUDGET = 3000
 """The most times that a search looks for one clause's best body."""
-EDITED, NEW = 1.0, 2.0
-"""What it costs to edit a clause and to add one, besides saying which."""
+REPAIRED, NEW = 3.0, 1.0
+"""What it costs to say that the file needs repair at all, and that a clause is new."""
+EXPECTED_EDITS = 10
+"""In a file that does. So the longer it is, the more it costs to name the clause."""
 
 Bodies = dict[int, tuple[Body, ...]]
 """By slot. A clause that is off has none, and a head for new clauses any number."""
@@ -39,7 +41,7 @@ class Search:
         heads, self.spent = sum(slot.is_open for slot in self.slots), 0
         written = sum(not slot.is_open and not slot.variant for slot in self.slots)
         self.openings = [
-            NEW + math.log(heads) if slot.is_open else EDITED + math.log(written)
+            NEW + math.log(heads) if slot.is_open else math.log1p(written / EXPECTED_EDITS)
             for slot in self.slots
         ]
         self.leaves = cache(self._leaves)
@@ -49,8 +51,11 @@ class Search:
         for _ in range(2):
             for head in dict.fromkeys(s.clause.predicate for s in self.slots[::-1] if s.clause):
                 self._select(head)
+        unedited, length = dict(self.bodies), self.length()
         while self.spent < BUDGET and self._round(watch):
             pass
+        if self.length() + REPAIRED > length:
+            self.bodies = unedited
         return self.bodies
 
     def length(self) -> float:
