@@ -6,7 +6,7 @@ from typing import Any
 from abl.cli.console import out
 from abl.kb.edits import Edit
 
-SHOWN = 6
+SHOWN = 4
 LINES_A_CLAUSE = 3
 
 

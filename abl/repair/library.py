@@ -22,6 +22,7 @@ from abl.kb.grounding import NO_FACT
 from abl.kb.rules import Rules
 from abl.kb.terms import Spelling, variable_for
 from abl.repair.logic import Rows, as_rows
+
 LEVELS = 8
 """A column's thresholds are its median, its quartiles and so on, down so many halvings."""
 MOST_PHRASES, FEWEST_TEXTS = 5000, 3

@@ -113,10 +113,18 @@ class Search:
                 if saving > 1e-9:
                     heapq.heappush(queue, (-saving, n, moves, body))
                 continue
+            adding = self.slots[slot].is_open and present is None
+            if adding and any(stale := [e[2] < moves and places[e[1]][1] is not None for e in queue]):
+                # An edit may by now do the same for less.
+                queue = sorted(
+                    [(loss, n, asked, body)]
+                    + [(-math.inf, *e[1:]) if s else e for e, s in zip(queue, stale, strict=True)]
+                )
+                continue
             others = tuple(each for each in self.bodies[slot] if each != present)
             self.bodies[slot] = others if body is None else (*others, body)
             moves, saved = moves + 1, saved - loss
-            if self.slots[slot].is_open and present is None:
+            if adding:
                 heapq.heappush(queue, (loss, n, -1, None))
         return saved
 
