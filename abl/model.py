@@ -112,7 +112,7 @@ class Model:
 
     def _repr_html_(self) -> str:
         """What a notebook shows."""
-        return rule_table(self.rules, self.findings)
+        return rule_table(self.rules, self.findings, self.edits)
 
     def predict(self, examples: Examples | Frame) -> Predictions:
         examples = self._examples(examples, need_target=False)
