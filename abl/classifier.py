@@ -29,7 +29,6 @@ from abl.kb.arrays import Floats, connected
 from abl.kb.errors import DataError, DataWarning, RuleError
 from abl.kb.rules import Rules, is_program, read_text
 from abl.kb.values import label_text, listed
-from abl.report.notebook import rule_table
 from abl.settings import Settings
 
 _DECLARES = re.compile(r"(^|\.\s)\s*(symbol\(|:-\s*(include|ensure_loaded|consult)\()", re.M)
@@ -50,6 +49,9 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         If they declare no symbol, each usable column of X becomes one, named as `abl init` names
         it, or `x0`, `x1` and so on for an array. An array's columns otherwise go to the symbols in
         the order of their declaration.
+    repair : bool or None
+        Whether the doubtful rules are edited, and missing ones added. By default, only if there
+        are no `rules`, so that they are learned from nothing.
     baseline : bool
         Whether the rules are mixed with the data alone. If not, they predict by themselves.
     random_state : int, RandomState or None
@@ -60,6 +62,7 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     ----------
     classes_ : the labels, sorted and in the type that y gave them
     findings_ : each weighted rule's weight, verdict and evidence
+    edits_ : what repair changed
     model_ : the `abl.Model`, which can `export` the rules and `save` a run
     """
 
@@ -67,11 +70,13 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self,
         rules: str | os.PathLike[str] | Rules | None = None,
         *,
+        repair: bool | None = None,
         baseline: bool = True,
         random_state: Any = 0,
         trust: bool = False,
     ) -> None:
         self.rules = rules
+        self.repair = repair
         self.baseline = baseline
         self.random_state = random_state
         self.trust = trust
@@ -99,7 +104,7 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             named = Column("groups", "", frames.as_text(groups), examples.rows).distinct()[1]
             examples = replace(examples, groups=connected(examples.groups, named))
         self.model_ = fit(rules, examples, self._settings())
-        self.findings_ = self.model_.findings
+        self.findings_, self.edits_ = self.model_.findings, self.model_.edits
         return self
 
     def predict_proba(self, X: Any) -> Floats:
@@ -134,15 +139,15 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """In a notebook, the rules follow scikit-learn's diagram."""
         shown: dict[str, str] = super()._repr_mimebundle_(**options)
         if hasattr(self, "model_"):
-            table = rule_table(self.model_.rules, self.findings_)
-            shown["text/html"] = shown.get("text/html", "") + table
+            shown["text/html"] = shown.get("text/html", "") + self.model_._repr_html_()
         return shown
 
     def _settings(self) -> Settings:
         seed = self.random_state
         if not isinstance(seed, int | np.integer):
             seed = check_random_state(seed).randint(2**31)
-        return Settings(baseline=self.baseline, seed=int(seed))
+        repair = not self.rules if self.repair is None else bool(self.repair)
+        return Settings(repair=repair, baseline=bool(self.baseline), seed=int(seed))
 
     def _validated(self, X: Any, *, reset: bool) -> Any:
         """A frame with names as it is, since its columns are found by them. Else an array."""

@@ -41,6 +41,14 @@ def test_symbols_come_from_the_columns_which_are_found_by_name(fitted):
     assert not hasattr(clone(fitted), "findings_")
 
 
+def test_without_rules_they_are_learned_from_nothing():
+    learned = abl.RuleClassifier(baseline=False).fit(X, Y)
+    ((finding,), (edit,)) = learned.findings_, learned.edits_
+    assert (finding.clause[:17], edit.old, learned.score(X, Y)) == ("target(1) :- age(", None, 1)
+    assert "Repaired: a new rule" in learned.model_._repr_html_()
+    assert pickle.loads(pickle.dumps(learned)).score(X, Y) == 1
+
+
 def test_an_unseen_category_counts_as_empty_and_is_named(fitted):
     with pytest.warns(abl.DataWarning, match="1 of 2 rows .* row 1, column tag: 'new'"):
         labels = fitted.predict(pd.DataFrame({"Age": [3, 90], "tag": ["plain", "new"]}))
@@ -134,7 +142,7 @@ QUICK_CHECKS = {
 
 
 def test_scikit_learns_own_checks():
-    pairs = estimator_checks_generator(abl.RuleClassifier(baseline=False))
+    pairs = estimator_checks_generator(abl.RuleClassifier(repair=False, baseline=False))
     chosen = [(own, check) for own, check in pairs if check.func.__name__ in QUICK_CHECKS]
     assert len(chosen) > 10
     for own, check in chosen:

@@ -1,7 +1,9 @@
 """`abl init` writes a file that loads, and that reads the table it was made for."""
 
 import csv
+import json
 import re
+import shlex
 import subprocess
 from pathlib import Path
 
@@ -71,6 +73,17 @@ def test_usable_columns_become_symbols_and_the_others_are_named(cli):
     examples = Rules.from_text(re.sub(r"^% (?=0\.5 ::)", "", text, flags=re.M))
     assert len(examples.weighted) == 3
     assert not any(clause.strays for clause in examples.weighted)
+
+
+def test_repair_then_learns_the_rules_from_nothing(cli):
+    ages, towns = ROWS * 37 % 61, cycled("O'Hare", "Bern", "Bern")
+    late = ["Yes" if town != "Bern" else "No" for town in towns]
+    towns[2] = "Rome"
+    write({"Age": ages, "Town": towns, "Late?": late})
+    _, *command = shlex.split(cli("init", "data.csv", "--target", "Late?").stdout.splitlines()[-1])
+    cli(*command, "--no-baseline")
+    result = json.loads(Path("runs/rules/result.json").read_text())
+    assert (result["plain_accuracy"], len(result["repair"]["edits"])) == (1, 1)
 
 
 def test_any_name_and_any_value_stay_text(cli):

@@ -88,7 +88,7 @@ def starter(source: Source, target: str | None = None, group: str | None = None)
     default, *rest = (label for label, _ in labels.most_common())
     lines += ["", *_comment(f"The labels are {listed([*map(atom, [default, *rest])], 20)}.")]
     lines += ["% This one is the commonest, and applies where no rule gives another."]
-    lines += [f"default_target({atom(default)}).", "", *_examples(used, names, [*rest, default])]
+    lines += [f"default_target({atom(default)}).", "", *_examples(used, names, rest)]
     if prose:
         lines += ["", "% mentions/1 looks for a word or a phrase in the column text."]
         lines += [f"0.5 :: target({atom(rest[0])}) :- mentions({atom(_common_word(prose))})."]
