@@ -1,4 +1,4 @@
-"""The tutorial's commands and the API page's programs, run as they are printed."""
+"""The tutorials' commands and the pages' programs, run as they are printed."""
 
 import json
 import re
@@ -8,6 +8,8 @@ import sys
 from pathlib import Path
 
 import pytest
+
+from abl.cli import console
 
 ROOT = Path(__file__).parents[1]
 
@@ -38,6 +40,40 @@ def test_the_tutorial_and_the_api_page(cli, monkeypatch):
             exec(program, names)
     assert names["scores"].accuracy > 0.9
     assert [names["findings"][n].verdict for n in (0, 3)] == ["keep", "drop"]
+
+
+def test_the_tutorial_for_tables_and_the_readme(cli, monkeypatch):
+    monkeypatch.setattr(console.out, "width", 80)
+    page, shown = (ROOT / "docs/tables.md").read_text(), ""
+    for language, block in re.findall(r"```(sh|prolog)\n(.*?)```", page, re.S):
+        if language == "prolog":
+            assert blocks("README.md", "prolog") == [block]
+            Path("rules.pl").write_text(Path("rules.pl").read_text() + block)
+            continue
+        for program, *arguments in map(shlex.split, block.splitlines()):
+            if program == "abl":
+                shown += cli(*arguments).stdout
+            else:
+                runpy.run_path(str(ROOT / arguments[0]), run_name="__main__")
+    assert Path("tumours.csv").read_text().startswith(*blocks("docs/tables.md", "csv"))
+    assert Path("predictions.csv").read_text().startswith("row,Case ID,label,probability\n2,1,mal")
+
+    def without_figures(text):
+        return set(re.sub(r" *[\d.]+%?", "", text).splitlines())
+
+    printed = "".join(blocks("docs/tables.md", "text") + blocks("README.md", "text"))
+    assert without_figures(printed) <= without_figures(shown)
+    scores = json.loads(Path("runs/repaired/result.json").read_text())["scores"]
+    assert scores["written"]["accuracy"][0] < 0.65 < 0.9 < scores["rules"]["accuracy"][0]
+
+
+def test_the_page_for_notebooks():
+    names = {}
+    for program in blocks("docs/notebooks.md", "python"):
+        exec(program, names)
+    verdicts = [finding.verdict for finding in names["classifier"].findings_]
+    assert verdicts[:2] == ["keep", "keep"] and verdicts[2] != "keep"
+    assert min(names["scores"].mean(), names["accuracy"]) > 0.9
 
 
 @pytest.mark.parametrize(
