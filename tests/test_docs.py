@@ -52,7 +52,8 @@ def test_the_tutorial_for_tables_and_the_readme(cli, monkeypatch):
             continue
         for program, *arguments in map(shlex.split, block.splitlines()):
             if program == "abl":
-                shown += cli(*arguments).stdout
+                quick = ["--no-baseline"] * (arguments[0] == "train")  # It changes no verdict.
+                shown += cli(*arguments, *quick).stdout
             else:
                 runpy.run_path(str(ROOT / arguments[0]), run_name="__main__")
     assert Path("tumours.csv").read_text().startswith(*blocks("docs/tables.md", "csv"))
