@@ -14,7 +14,6 @@ from abl.data.tables import as_examples
 from abl.evaluation import Scores
 from abl.fitting import fit
 from abl.kb.errors import AblError, DataError
-from abl.kb.findings import Finding
 from abl.kb.rules import Rules
 from abl.model import Model
 from abl.predictions import LabelSets, Predictions
@@ -46,14 +45,14 @@ def cross_validate(
     model = fit(rules, examples, settings, progress=progress, checkpoints=checkpoints)
     fold = examples.dealt(examples.clusters, folds, model.settings.seed + 1)
     held = [examples.labelled[fold == number] for number in range(folds)]
-    predictions, scores, findings = [], [], []
+    predictions, scores, verdicts = [], [], []
     for number, own in enumerate(held):
         progress(STAGE, number, folds, "")
         taught = examples.take(np.setdiff1d(np.arange(len(examples)), own))
         partial = fit(rules, taught, settings)
         predictions.append(partial.by_source(examples.take(own)))
         scores.append(partial.evaluate(examples.take(own)))
-        findings.append(partial.findings)
+        verdicts.append(_verdicts(partial))
     progress(STAGE, folds, folds, "")
 
     def mean(name: str) -> float | None:
@@ -73,7 +72,9 @@ def cross_validate(
         "count": folds,
         "examples": len(examples.labelled),
         "accuracies": [own.accuracy for own in scores],
-        "verdicts": _recurrence(model.findings, findings),
+        "verdicts": [
+            dict(Counter(own[rule] for own in verdicts if rule in own)) for rule in _verdicts(model)
+        ],
     }
     return replace(model, cross_validated=pooled, facts={**model.facts, "folds": facts})
 
@@ -86,23 +87,19 @@ def _check(examples: Examples, folds: int) -> None:
         raise DataError(f"{folds} folds need as many {units}, and there are {most}")
 
 
-def _recurrence(final: list[Finding], folds: list[list[Finding]]) -> list[dict[str, int]]:
-    """For each of the `final` rules, how many folds gave it each verdict. A fold that repairs the
-    rules otherwise may not have it at all."""
-    verdicts = [dict(zip(_keys(own), own, strict=True)) for own in folds]
-    return [
-        dict(Counter[str](own[key].verdict for own in verdicts if key in own))
-        for key in _keys(final)
-    ]
-
-
-def _keys(findings: list[Finding]) -> list[tuple[str, int]]:
-    """Each rule's text, and how often that has come before."""
-    seen, keys = Counter[str](), []
-    for finding in findings:
-        keys.append((finding.clause, seen[finding.clause]))
-        seen[finding.clause] += 1
-    return keys
+def _verdicts(model: Model) -> dict[tuple[str, int], str]:
+    """For each rule in order, under a key by which other folds know it: the text that the user
+    gave it or, if repair added it, its label and the predicates that it calls."""
+    texts = [finding.clause for finding in model.findings]
+    for edit in model.edits:
+        clause = model.rules.weighted[edit.rule]
+        calls = {name for name in model.rules.calls[clause.number - 1] if name[0].isalpha()}
+        texts[edit.rule] = edit.old or " ".join([clause.label or "", *sorted(calls)])
+    seen, verdicts = Counter[str](), dict[tuple[str, int], str]()
+    for text, finding in zip(texts, model.findings, strict=True):
+        verdicts[text, seen[text]] = finding.verdict
+        seen[text] += 1
+    return verdicts
 
 
 def _stacked(parts: Sequence[Predictions]) -> Predictions:

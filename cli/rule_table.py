@@ -11,7 +11,7 @@ from rich.cells import cell_len, set_cell_size
 from abl.cli.console import VERDICT_STYLES, out
 from abl.kb.findings import Finding, ranked
 
-LINES, LINES_A_RULE = 15, 3
+LINES, LINES_A_RULE = 15, 4
 FEW = 3
 """Of a long list, no more dropped or undetermined rules are shown."""
 HEADINGS = {

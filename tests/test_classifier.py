@@ -122,6 +122,13 @@ def test_fit_takes_a_frame_and_the_model_remembers_its_target(tmp_path):
             call()
 
 
+def test_a_repaired_rule_recurs_though_each_fold_gives_it_another_threshold():
+    settings, frame = abl.Settings(repair=True, baseline=False), X.assign(target=Y)
+    rules = abl.Rules.from_text(f"{SYMBOLS}default_target(0).")
+    model = abl.cross_validate(rules, frame, settings, folds=2)
+    assert (len(model.edits), model.facts["folds"]["verdicts"]) == (1, [{"keep": 2}])
+
+
 QUICK_CHECKS = {
     "check_estimator_cloneable",
     "check_estimator_repr",
