@@ -37,6 +37,9 @@ from abl.tensors import constant
 SLACK = 0.01
 """Under `safe`, the share of labels that are taken to be wrong however good the rules are."""
 
+Logits = Tensor | Sequence[Tensor]
+"""[example, symbol, value], or an [example, value] for each symbol, in the order of declaration."""
+
 
 class Targets(NamedTuple):
     """Labels as tensors, one row an example. `AbductionLoss.encode` makes them."""
@@ -121,24 +124,17 @@ class AbductionLoss(nn.Module):
             None if all(labelled) else like.new_tensor(labelled, dtype=torch.bool),
         )
 
-    def forward(
-        self, logits: Tensor | Sequence[Tensor], labels: Targets | Iterable[object]
-    ) -> Tensor:
-        """The mean loss. `logits` is [example, symbol, value], or one [example, value] tensor
-        for each symbol, in the order of declaration."""
+    def forward(self, logits: Logits, labels: Targets | Iterable[object]) -> Tensor:
+        """The mean loss."""
         targets = labels if isinstance(labels, Targets) else self.encode(labels)
-        log_p = self.log_probabilities(logits)
-        if len(log_p) != len(targets.keys):
-            raise AblError(f"there are {len(log_p)} examples but {len(targets.keys)} labels")
-        return self.per_example(log_p, targets).mean()
+        return self.per_example(self.log_probabilities(logits, len(targets.keys)), targets).mean()
 
-    def posterior(
-        self, logits: Tensor | Sequence[Tensor], labels: Iterable[object] | None = None
-    ) -> Posterior:
+    def posterior(self, logits: Logits, labels: Iterable[object] | None = None) -> Posterior:
         """The distribution over readings, given the labels if there are any: its `marginals`,
         its `most_probable` reading, and more."""
-        log_p = self.log_probabilities(logits)
-        texts = [None] * len(log_p) if labels is None else self._read(labels)
+        given = None if labels is None else self._read(labels)
+        log_p = self.log_probabilities(logits, None if given is None else len(given))
+        texts = given or [None] * len(log_p)
         return self.explaining(log_p, self.encode(texts), [(0, text) for text in texts])
 
     def explaining(
@@ -152,7 +148,7 @@ class AbductionLoss(nn.Module):
         )
 
     @torch.no_grad()
-    def predict(self, logits: Tensor | Sequence[Tensor]) -> Predictions:
+    def predict(self, logits: Logits) -> Predictions:
         """Each example's distribution over labels, under the weights as they stand."""
         log_p = self.log_probabilities(logits)
         self.equation_3()
@@ -168,13 +164,9 @@ class AbductionLoss(nn.Module):
         return Target.of(self.rules).decode(raw, 0.5)
 
     @torch.no_grad()
-    def findings(
-        self, logits: Tensor | Sequence[Tensor], labels: Iterable[object]
-    ) -> list[Finding]:
+    def findings(self, logits: Logits, labels: Iterable[object]) -> list[Finding]:
         """The verdict on each weighted rule, from a trained network's logits for all examples."""
-        log_p, texts = self.log_probabilities(logits), self._read(labels)
-        if len(log_p) != len(texts):
-            raise AblError(f"there are {len(log_p)} examples but {len(texts)} labels")
+        log_p = self.log_probabilities(logits, len(texts := self._read(labels)))
         examples = Examples(np.full(log_p.shape[:2], np.nan), np.zeros(log_p.shape[:2], int), texts)
         start = self.weights.clamp(0, 1).cpu().numpy()
         return audit(self.rules, examples, examples.folds(), log_p, start=start).report.findings
@@ -187,15 +179,18 @@ class AbductionLoss(nn.Module):
         )
         if safe:
             loss = loss + self.equation_4(log_p.detach(), self.weights, targets)
-        loss = torch.where(usable, loss, 0)
-        if targets.labelled is None:
-            return loss
-        return torch.where(targets.labelled, loss, self.unlabelled(log_p, targets))
+        return self.where_labelled(torch.where(usable, loss, 0), log_p, targets)
 
-    def unlabelled(self, log_p: Tensor, targets: Targets) -> Tensor:
-        """An example without a label is only asked to satisfy the trusted rules."""
+    def where_labelled(self, losses: Tensor, log_p: Tensor, targets: Targets) -> Tensor:
+        """These losses, but an example without a label is only asked to break no constraint."""
+        if targets.labelled is None:
+            return losses
         allowed = self.engine.allowed(log_p, self.weights.detach(), targets.keys)
-        return -allowed * (allowed > logspace.FLOOR)
+        return torch.where(targets.labelled, losses, -allowed * (allowed > logspace.FLOOR))
+
+    def surprisal(self, log_p: Tensor, weights: Tensor, targets: Targets) -> Tensor:
+        """[example]: how badly some readings and weights explain it, for judging them."""
+        return self.where_labelled(self.equation_4(log_p, weights, targets), log_p, targets)
 
     def equation_3(self) -> None:
         """Clamp the weights to [0, 1] after an optimiser's step."""
@@ -281,8 +276,8 @@ class AbductionLoss(nn.Module):
         left, everything = self.strictly(Sums(derived, nothing), targets).exp().round()
         return torch.where(left > 0, left, everything).clamp(max=1e300)
 
-    def log_probabilities(self, logits: Tensor | Sequence[Tensor]) -> Tensor:
-        """[example, symbol, value] in float64, whichever way the logits came."""
+    def log_probabilities(self, logits: Logits, labels: int | None = None) -> Tensor:
+        """[example, symbol, value] in float64, for so many labels."""
         sizes = list(self.engine.sizes)
         if not isinstance(logits, Tensor):
             if (found := [part.shape[-1] for part in logits]) != sizes:
@@ -294,6 +289,8 @@ class AbductionLoss(nn.Module):
                 f"the logits must be [example, {len(sizes)} symbols, {max(sizes)} values], "
                 f"not {list(logits.shape)}"
             )
+        if labels not in (None, len(logits)):
+            raise AblError(f"there are {len(logits)} examples but {labels} labels")
         return (logits.double() + self.anything).log_softmax(-1)
 
     def strictly(self, sums: Sums, targets: Targets) -> Tensor:

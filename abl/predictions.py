@@ -85,9 +85,7 @@ class Predictions:
     @staticmethod
     def stacked(parts: Sequence["Predictions"]) -> "Predictions":
         vocabulary, matrices = _aligned(parts)
-        return Predictions(
-            vocabulary, vstack(matrices, "csr"), approximation=parts[0].approximation
-        )
+        return replace(parts[0], vocabulary=vocabulary, matrix=vstack(matrices, "csr"))
 
 
 @dataclass(frozen=True)

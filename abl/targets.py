@@ -59,31 +59,28 @@ class Target:
     def code(self, labels: Labels, derivable: Sequence[str] = ()) -> Coded:
         """The values are the default, those that rules' heads name and those of the labels, with
         the commonest first."""
-        pieces = {label: self.pieces(label) for label in dict.fromkeys(labels) if label is not None}
-        default, counts = default_part(self.rules.parts, self.rules.default), Counter[str]()
-        for label, count in Counter(labels).items():
-            for piece in pieces.get(label, ()) if label is not None else ():
+        rules, given = self.rules, Counter(label for label in labels if label is not None)
+        pieces, counts = {label: self.pieces(label) for label in given}, Counter[str]()
+        for label, count in given.items():
+            for piece in pieces[label]:
                 counts[piece] += count
-        counts.update(
-            dict.fromkeys([*self.rules.labels, *[default or ""] * (default is not None)], 0)
-        )
-        if self.rules.parts:
+        counts.update(dict.fromkeys(rules.labels, 0))
+        if (default := default_part(rules.parts, rules.default)) is not None:
+            counts[default] += 0
+        if rules.parts:
             del counts[NOT_GIVEN]
         values = {value: code for code, (value, _) in enumerate(counts.most_common())}
-        size = self.rules.parts.size if self.rules.parts else 1
+        size = rules.parts.size if rules.parts else 1
         coded: dict[str | None, list[int]] = {None: [-1] * size}
         coded |= {label: [values.get(p, -1) for p in own] for label, own in pieces.items()}
-        codes = np.array([coded[label] for label in labels], int)
-        return Coded(
-            codes, values, None if default is None else values[default], (), np.zeros(size, int)
-        )
+        codes, groups = np.array([coded[label] for label in labels], int), np.zeros(size, int)
+        return Coded(codes, values, None if default is None else values[default], (), groups)
 
     def classes(self, labels: Labels, coded: Coded) -> tuple[list[str], Ints]:
         """What a model of the data alone predicts: the vocabulary of its raw distribution, and
         [example, question] answers, with -1 for none."""
-        return list(coded.values)[:CLASS_LIMIT], np.where(
-            coded.codes < CLASS_LIMIT, coded.codes, -1
-        )
+        answers = np.where(coded.codes < CLASS_LIMIT, coded.codes, -1)
+        return list(coded.values)[:CLASS_LIMIT], answers
 
     def raw(self, vocabulary: Sequence[str], answers: Sequence[Floats]) -> Predictions:
         """From such a model's probabilities [example, answer], for each question."""
@@ -107,10 +104,9 @@ class Target:
             "log_loss": metrics.mean(metrics.log_loss(predictions.probability(labels))),
         }
         if len(set(labels)) == 2:
-            found["auc"] = metrics.auc(*self.forecasts(predictions, labels))
-            found["average_precision"] = metrics.average_precision(
-                *self.forecasts(predictions, labels)
-            )
+            forecasts = self.forecasts(predictions, labels)
+            found["auc"] = metrics.auc(*forecasts)
+            found["average_precision"] = metrics.average_precision(*forecasts)
         return found
 
     def forecasts(self, predictions: Predictions, labels: Labels) -> tuple[Floats, Bools]:

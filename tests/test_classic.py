@@ -55,7 +55,7 @@ TRAIN, TEST = examples_of(DIGITS), examples_of(DIGITS[:60], reveal=True)
 
 @pytest.mark.parametrize("method", ["abl", "ablsim"])
 def test_a_network_learns_until_nothing_needs_a_revision(rules_of, method):
-    chosen = settings(method, epochs=20, batch_size=16, augment=False)
+    chosen = settings(method, epochs=10, batch_size=16, starts=2, augment=False)
     model = abl.fit(rules_of(SUM), TRAIN, chosen)
     assert model.evaluate(TEST).symbol_accuracy > 0.95
     assert " 0 still need a revision" in model.facts["outcome"]

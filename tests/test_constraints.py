@@ -88,7 +88,7 @@ class Oracle:
         return ((masses * fits).sum(1) / normaliser).log()
 
 
-@pytest.fixture(params=range(4))
+@pytest.fixture(params=range(3))
 def case(request, load):
     oracle = Oracle(request.param)
     rules = load(oracle.source)

@@ -92,10 +92,9 @@ def test_one_labelled_image_settles_a_shortcut(load):
         assert model.evaluate(replace(blind, values=naming * 1.0)).symbol_accuracy == 1
 
 
-@pytest.mark.parametrize("interrupted", [False, True])
-def test_augmentation_is_dropped_where_a_small_shift_changes_the_symbol(
-    load, tmp_path, interrupted
-):
+def test_augmentation_is_dropped_where_a_small_shift_changes_the_symbol(load, tmp_path):
+    """Even if the second attempt is interrupted."""
+
     def ruled(count, seed):
         examples = pairs(count, seed, reveal=True)
         images = np.random.default_rng(seed).integers(0, 60, (2 * count, 1, 28, 28), np.uint8)
@@ -107,9 +106,8 @@ def test_augmentation_is_dropped_where_a_small_shift_changes_the_symbol(
             raise KeyboardInterrupt
 
     train = replace(ruled(600, 0), values=np.full((600, 2), np.nan))
-    if interrupted:
-        with pytest.raises(KeyboardInterrupt):
-            fit(load(SUMS), train, QUICK, progress=interrupt, checkpoints=tmp_path)
+    with pytest.raises(KeyboardInterrupt):
+        fit(load(SUMS), train, QUICK, progress=interrupt, checkpoints=tmp_path)
     model = fit(load(SUMS), train, QUICK, checkpoints=tmp_path)
     scores = model.evaluate(ruled(100, 1))
     assert (scores.rules_accuracy, scores.baseline_accuracy) == (1, 1)

@@ -84,7 +84,6 @@ class Loader:
     def in_order(self, chosen: Ints) -> Iterator[tuple[Inputs, Tensor]]:
         """Batches, each with the positions of its examples."""
         numbers = sum(max(int(np.prod(s.shape)), 784) * s.slots.shape[1] for s in self.sources)
-        for examples in (
-            torch.tensor(chosen).to(self.device).split(max(1, BATCH_NUMBERS // numbers))
-        ):
+        size = max(1, BATCH_NUMBERS // numbers)
+        for examples in torch.tensor(chosen).to(self.device).split(size):
             yield self.batch(examples), examples

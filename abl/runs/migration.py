@@ -98,12 +98,8 @@ def _parameters(rules: Rules, result: Json, saved: Json) -> Parameters:
     counts, leak, rates = Counter[Any](saved["labels"]), result["leak"], {}
     if not rules.parts:
         total = counts.total() - counts[rules.default]
-        common = [
-            (label, n) for label, n in counts.most_common(FALLBACK_LABELS) if label != rules.default
-        ]
-        rates = {
-            label: count / total * (1 if rules.default is None else leak) for label, count in common
-        }
+        share, common = 1 if rules.default is None else leak, counts.most_common(FALLBACK_LABELS)
+        rates = {label: share * n / total for label, n in common if label != rules.default}
         rates |= {} if rules.default is None else {rules.default: 1 - leak}
     observed = [rules.symbols[index] for index in gaps.observed(rules, saved["perceived"])]
     empty = {

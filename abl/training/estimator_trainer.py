@@ -11,7 +11,7 @@ from torch import Tensor
 from abl.perception.encoder import Readout
 from abl.perception.estimators import Estimator
 from abl.training.learners import WEIGHT_RATE, Abduction
-from abl.training.objectives import UNKNOWN, Revising, surprisal
+from abl.training.objectives import UNKNOWN, Revising
 from abl.training.trainer import Plan, Trainer
 
 SEGMENT_ITEMS = 6000
@@ -72,7 +72,7 @@ class EstimatorTrainer(Trainer):
                 self.optimiser.step()
                 objective.loss.equation_3()
         targets = objective.targets.take(examples[some])
-        self._total += surprisal(objective.loss, log_p[some], objective.weights, targets).mean()
+        self._total += objective.loss.surprisal(log_p[some], objective.weights, targets).mean()
 
     def _fit(self, examples: Tensor, values: Tensor) -> None:
         """`values` is [example, symbol]."""

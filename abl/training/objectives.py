@@ -82,9 +82,7 @@ class Safe(Objective):
         each, targets = -weighted.sum((1, 2)), self.targets.take(examples)
         if weighing:
             each = each + loss.equation_4(log_p.detach(), loss.weights, targets)
-        if targets.labelled is not None:
-            each = torch.where(targets.labelled, each, loss.unlabelled(log_p, targets))
-        return each.mean()
+        return loss.where_labelled(each, log_p, targets).mean()
 
 
 class Revising(Objective):
@@ -152,12 +150,4 @@ class StochasticEM(Revising):
         return drawn.where(posterior.any(-1), UNKNOWN)
 
     def weighing(self, log_p: Tensor, examples: Tensor) -> Tensor:
-        return surprisal(self.loss, log_p, self.loss.weights, self.targets.take(examples)).mean()
-
-
-def surprisal(loss: AbductionLoss, log_p: Tensor, weights: Tensor, targets: Targets) -> Tensor:
-    """[example]: Equation 4 or, without a label, the surprise that the trusted rules hold."""
-    each = loss.equation_4(log_p, weights, targets)
-    if targets.labelled is None:
-        return each
-    return torch.where(targets.labelled, each, loss.unlabelled(log_p, targets))
+        return self.loss.surprisal(log_p, self.loss.weights, self.targets.take(examples)).mean()

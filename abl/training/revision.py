@@ -21,8 +21,8 @@ BATCH = 512
 
 
 class Reviser:
-    """For the rows of the engine's table, under the weighted rules that are `on`. Rows with the same
-    `targets` and the same `contexts`, which number their observed values, are alike."""
+    """For the rows of the engine's table, under the weighted rules that are `on`. Rows with the
+    same `targets` and the same `contexts`, which number their observed values, are alike."""
 
     def __init__(
         self,
@@ -57,9 +57,8 @@ class Reviser:
                     found[place] = self._searched(cost[place], row)
             elif len(worlds):
                 for batch in np.array_split(places, 1 + len(places) // BATCH):
-                    for place, own in zip(
-                        batch, _cheapest(costs[batch], worlds, most), strict=True
-                    ):
+                    cheapest = _cheapest(costs[batch], worlds, most)
+                    for place, own in zip(batch, cheapest, strict=True):
                         found[place] = own
         return found
 

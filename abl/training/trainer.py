@@ -120,10 +120,8 @@ class Trainer:
         parameters = [p for group in self.optimiser.param_groups for p in group["params"]]
         for number, parameter in enumerate(parameters):
             for name, value in within(state, f"optimiser.{number}.").items():
-                blank = (
-                    parameter.new_zeros((), dtype=torch.float32) if name == "step" else parameter
-                )
-                self.optimiser.state[parameter][name] = torch.empty_like(blank).copy_(value)
+                like = self._now[0] if name == "step" else parameter  # Float32, on the device.
+                self.optimiser.state[parameter][name] = torch.empty_like(like).copy_(value)
 
     def _order(self, steps: int) -> Tensor:
         """The next stretch of an endless sequence of shuffled epochs."""

@@ -21,7 +21,7 @@ from abl.perception.given import GivenValues
 from abl.training import estimator_trainer, objectives
 from abl.training.distributed import ProcessGroup
 from abl.training.learners import Abduction
-from abl.training.objectives import Objective, surprisal
+from abl.training.objectives import Objective
 from abl.training.restarts import Restarts
 from abl.training.revision import Reviser
 from abl.training.run import Point, TrainingRun
@@ -63,7 +63,7 @@ class WithRules:
         @torch.no_grad()
         def losses() -> Floats:
             loss.equation_3()
-            return surprisal(loss, self._read(learner), loss.weights, watched).cpu().numpy()
+            return loss.surprisal(self._read(learner), loss.weights, watched).cpu().numpy()
 
         if self.estimator is not None:
             plan = estimator_trainer.plan(len(run.training), run.loader.items, run.settings.epochs)
@@ -156,7 +156,7 @@ class WithRules:
 
         @torch.no_grad()
         def judge(log_p: Tensor, weights: Tensor) -> float:
-            return surprisal(self.loss, log_p, weights, watched).mean().item()
+            return self.loss.surprisal(log_p, weights, watched).mean().item()
 
         counts = np.array([*self.loss.counts.values()])
         entropy = entr(counts / counts.sum()).sum()
