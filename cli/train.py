@@ -67,6 +67,7 @@ POSITIVE = click.IntRange(min=1)
 )
 @click.option("--fine-tune", is_flag=True, help="Train a text's encoder too.")
 @click.option("--augment/--no-augment", default=True, help="Turn and shift images a little.")
+@click.option("--repair", is_flag=True, help="Edit the doubtful rules, and add missing ones.")
 @click.option("--baseline/--no-baseline", default=True, help="Check the rules against data alone.")
 @click.option("--seed", default=DEFAULTS.seed, show_default=True)
 @options.device
@@ -137,4 +138,4 @@ def train(
         result = model.write(draft.folder, examples.test)
     for note in examples.notes:
         errors.print(note, style="yellow", soft_wrap=True)
-    show_result(result, model.findings, examples.train, draft.final, trust)
+    show_result(result, model, examples.train, draft.final)
