@@ -5,7 +5,7 @@ Equation 1, s(z, y), is the engine's: see `inference/indicator.py`.
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -93,10 +93,8 @@ class AbductionLoss(nn.Module):
         """If the label is a set, its possible members, in the order of a multi-hot row."""
         known = self.members if rules.is_set and self.engine.labels else self.engine.labels
         # With an engine of the caller's, the labels are a table's, and may be wrong.
-        self._read: Callable[[Any], list[str | None]] = (
-            list if engine else LabelReader(rules, known)
-        )
-        self.counts = Counter[str](label for label in self._read(labels) if label is not None)
+        self._reader = None if engine else LabelReader(rules, known)
+        self.counts = Counter(label for label in self._read(labels) if label is not None)
         self.weights = nn.Parameter(torch.tensor(rules.starting_weights, dtype=torch.float64))
         self.unexplained = constant(0)
         """How many examples of the last batch had no explanation."""
@@ -104,6 +102,9 @@ class AbductionLoss(nn.Module):
         self.anything = constant(
             np.where(np.arange(sizes.max(initial=0)) < sizes, 0, -np.inf), torch.float64
         )
+
+    def _read(self, labels: Any) -> list[str | None]:
+        return self._reader(labels) if self._reader else list(labels)
 
     def encode(self, labels: Iterable[object], rows: Ints | None = None) -> Targets:
         """Labels, or None for an example without one, as `forward` takes them with no further
