@@ -2,8 +2,8 @@
 
 Rows that derive the same set of labels form a group, whose labels are coded by a Dirichlet-
 multinomial that leans to that set. So a rule need only raise the odds, and each new kind of conflict
-pays for its own rates. A group that makes its own labels rarer than where nothing is derived gets
-no credit: it is coded with that group.
+pays for its own rates. A group whose own labels are rarer than their base rate gets no credit, since it
+is coded with the rows that derive nothing, and it pays for the shortfall.
 """
 
 from collections import Counter
@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import gammaln
+from scipy.special import gammaln, rel_entr
 
 from abl.data.examples import Examples
 from abl.kb.arrays import Bools, Floats, Ints, distinct
@@ -20,8 +20,6 @@ from abl.repair.logic import Rows, as_bools
 
 DERIVED, OTHERS = 2.0, 0.5
 """The Dirichlet prior: a count for each derived label, and one that the others share."""
-PERVERSE = 1.0
-"""What it costs, besides, to have a group that is coded with the underived one."""
 
 
 class Labels(NamedTuple):
@@ -79,6 +77,7 @@ class Score:
         self.prior[0] = np.maximum(self.prior[0], 0.5 * min(1, 10 / size))
         self.cells = before * size + codes, after * size + codes
         self.base = np.bincount(self.cells[0][codes >= 0], minlength=derives.size)
+        self.base_rates = derives @ np.bincount(codes[codes >= 0], minlength=size) / self.base.sum()
         self.at_stake: Bools = (before != after) & (codes >= 0)
         """[row]: the clause changes what is derived."""
 
@@ -96,13 +95,13 @@ class Score:
         """With the clause on in these rows, which must be at stake."""
         left, joined = (np.bincount(c[chosen], minlength=len(self.base)) for c in self.cells)
         counts = (self.base - left + joined).reshape(self.prior.shape)
-        sizes, rest = counts.sum(1), counts[0] + self.prior[0]
-        perverse = (counts * self.derives).sum(1) < sizes * (
-            self.derives @ rest / rest.sum() - 1e-9
-        )
+        sizes, right = counts.sum(1), (counts * self.derives).sum(1)
+        expected = sizes * self.base_rates
+        perverse = right < expected - 1e-9
+        shortfall = rel_entr(right, expected) + rel_entr(sizes - right, sizes - expected)
         counts[0] += counts[perverse].sum(0)
         counts[perverse] = 0
         totals = self.prior.sum(1)
         whole = gammaln(totals + counts.sum(1)) - gammaln(totals)
         each = gammaln(self.prior + counts) - gammaln(self.prior)
-        return float(whole.sum() - each.sum() + PERVERSE * perverse.sum())
+        return float(whole.sum() - each.sum() + shortfall[perverse].sum())

@@ -114,7 +114,9 @@ class Search:
                     heapq.heappush(queue, (-saving, n, moves, body))
                 continue
             adding = self.slots[slot].is_open and present is None
-            if adding and any(stale := [e[2] < moves and places[e[1]][1] is not None for e in queue]):
+            if adding and any(
+                stale := [e[2] < moves and places[e[1]][1] is not None for e in queue]
+            ):
                 # An edit may by now do the same for less.
                 queue = sorted(
                     [(loss, n, asked, body)]
