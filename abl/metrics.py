@@ -88,11 +88,9 @@ def micro_f1(chosen: Bools, truth: Bools) -> Measure:
 
 def macro_f1(chosen: Bools, truth: Bools) -> Measure:
     """It leaves out the members that no example has."""
-    chosen, truth = chosen[:, truth.any(0)] * 1.0, truth[:, truth.any(0)] * 1.0
-    members = max(1, truth.shape[1])
-    return lambda counts: (
-        (2 * counts @ (chosen * truth) / (counts @ (chosen + truth))).sum(1) / members
-    )
+    said, true = (each[:, truth.any(0)].astype(float) for each in (chosen, truth))
+    members = max(1, true.shape[1])
+    return lambda counts: (2 * counts @ (said * true) / (counts @ (said + true))).sum(1) / members
 
 
 def _by_score(counts: Floats, scores: Floats, positive: Bools) -> tuple[Floats, Floats]:

@@ -318,12 +318,13 @@ def load(folder: str | os.PathLike[str], *, device: str = "auto", trust: bool = 
 def _restored(run: Run, saved: Saved, device: str, trust: bool) -> Model:
     rules, (result, description, tensors, history) = run.rules, saved
     settings = Settings(**result["settings"])
-    encoder, network = (
-        kind.restored(rules, description[name], within(tensors, f"{name}."), device, trust)
-        if name in description
-        else None
-        for name, kind in (("encoder", Encoder), (NETWORK, DataOnlyNetwork))
-    )
+    encoder, network = None, None
+    if own := description.get("encoder"):
+        encoder = Encoder.restored(rules, own, within(tensors, "encoder."), device, trust)
+    if own := description.get(NETWORK):
+        network = DataOnlyNetwork.restored(
+            rules, own, within(tensors, f"{NETWORK}."), device, trust
+        )
     table = {name: tensor.numpy() for name, tensor in within(tensors, "table.").items()}
     if repair := result.get("repair"):
         edits = [Edit.from_json(entry) for entry in repair["edits"]]

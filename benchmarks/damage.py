@@ -45,8 +45,8 @@ def damaged(
 ) -> Problem:
     """`noise` is the share of labels drawn at random, so with two labels half as many are flipped.
 
-    If `layered`, the rules define helpers, and the label needs one or the other but not a third. With
-    three labels, every other rule gives the third, unless one of the rest fires.
+    If `layered`, the rules define helpers, and the label needs one or the other but not a third.
+    With three labels, every other rule gives the third, unless one of the rest fires.
     """
     random, half = np.random.default_rng(seed), columns // 2
 

@@ -45,3 +45,8 @@ def connected(first: Ints, second: Ints) -> Ints:
     edges = (first[second >= 0], len(first) + second[second >= 0])
     links = coo_array((np.ones(len(edges[0])), edges), shape=(2 * len(first),) * 2)
     return np.asarray(csgraph.connected_components(links, directed=False)[1][first], int)
+
+
+def totals(groups: Ints, values: Floats | Bools, size: int = 0) -> Floats:
+    """The sum of the values in each group, for at least `size` groups."""
+    return np.bincount(groups, values, size).astype(float, copy=False)

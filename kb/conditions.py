@@ -51,7 +51,7 @@ def conditions_of(rules: Rules, source: Source) -> list[Condition] | None:
     for position, goal in enumerate(goals):
         tied = [g for g in groups if any(goal.variables & goals[n].variables - {"_"} for n in g)]
         groups = [*(g for g in groups if g not in tied), sorted(itertools.chain([position], *tied))]
-    symbols, found = {symbol.name: n for n, symbol in enumerate(rules.symbols)}, []
+    symbols, found = {symbol.name: n for n, symbol in enumerate(rules.symbols)}, list[Condition]()
     for first, *rest in sorted(groups):
         texts = {n: goal_text(source, n) for n in (first, *rest)}
         bounds = [_bound(symbols, goals[first], goals[n]) for n in rest]

@@ -47,7 +47,8 @@ class Edit:
 
     @classmethod
     def from_json(cls, entry: dict[str, Any]) -> "Edit":
-        return cls(**entry | {"tallies": {k: Tally(**own) for k, own in entry["tallies"].items()}})
+        tallies = {name: Tally(**own) for name, own in entry["tallies"].items()}
+        return cls(**{**entry, "tallies": tallies})
 
 
 def with_body(source: Source, goals: Mapping[int, str], added: Sequence[str] = ()) -> str:

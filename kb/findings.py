@@ -72,7 +72,8 @@ class Finding:
         against = [CounterExample(**example) for example in entry["counter_examples"]]
         blocker = entry.get("blocked_by") and Blocker(**entry["blocked_by"])
         own = {"interval": tuple(entry["interval"]), "counter_examples": against}
-        return cls(**entry | own | {"blocked_by": blocker})
+        fields: dict[str, Any] = {**entry, **own, "blocked_by": blocker}
+        return cls(**fields)
 
 
 @dataclass(frozen=True)

@@ -147,7 +147,7 @@ def _assembled(rules: Rules, reply: Any, texts: list[str], found: Arrays, rows: 
     rule = {clause.number: n for n, clause in enumerate(rules.weighted)}
     clauses = []
     for clause, test, label in drafts:
-        own = next((number for number in clause["switches"] if uses[number] == 1), None)
+        own = next((number for number in clause["switches"] if uses[number] == 1), 0)
         shared = [number for number in clause["switches"] if number != own]
         head = atom(("label", label) if clause["target"] else clause["head"])
         positive, negative = (

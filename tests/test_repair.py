@@ -74,7 +74,8 @@ def repaired(load, clauses, examples):
         (
             "flag(1, 1), flag(2, 1), age(A), A > 49",
             lambda a, p, j, f: f[1] * 1 + f[2] + (a > 49) >= 2,
-            "aggregate_all(count, ( flag(1, 1) ; flag(2, 1) ; \\+ \\+ (age(A), A > 49) ), N), N >= 2",
+            "aggregate_all(count, ( flag(1, 1) ; flag(2, 1) ; \\+ \\+ (age(A), A > 49) ), N), "
+            "N >= 2",
         ),
     ],
 )

@@ -106,7 +106,7 @@ class CrossValidation:
 
     def held_out(self, progress: Progress) -> dict[str, Answers]:
         """What each member says of the held-out examples, fold after fold."""
-        folds, found = self.weighing.folds, {}
+        folds, found = self.weighing.folds, dict[str, Answers]()
         # A fold's firings are those of the rules that it would keep.
         fired = [f.votes() for f in folds if f.votes] if self.refitting else [self._fired]
         both = [self._data.beside(own) for own in self._in_use(fired)]

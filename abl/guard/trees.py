@@ -36,7 +36,7 @@ class Trees:
             stuck = [booster.update() for booster in boosters]
             loss = np.mean([score for b in boosters for _, _, score, *_ in b.eval_valid()] or [0])
             if loss < best - PROGRESS:
-                best, rounds = loss, done
+                best, rounds = float(loss), done
             if all(stuck) or done >= rounds + PATIENCE:
                 break
         pairs = zip(boosters, trials, strict=True)

@@ -79,7 +79,7 @@ class Cutset:
         """[atom, case]: the log of the chance that none of its clauses holds."""
         for atom in np.flatnonzero(self._sure.any(1)):
             self.log_off[atom] = np.log(DOUBT) * self._sure[atom][self.row]
-        self.clause_off = [np.zeros(len(cases)) for cases in self.cases]
+        self.clause_off: list[Floats] = [np.zeros(len(cases)) for cases in self.cases]
         for n, (clause, cases) in enumerate(zip(self.theory.clauses, self.cases, strict=True)):
             if self._weight(clause):
                 self.clause_off[n] = self._log_fails(clause, cases)

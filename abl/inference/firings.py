@@ -103,8 +103,8 @@ class Firings:
         if combine != "evidence":
             log_off = rows.equation_1(rows.in_doubt.new_tensor(weights))[1].log().cpu().numpy()
             return log_off[row], log_off[any_row]
-        log_off = rows.log_all_off(rows.in_doubt.new_tensor(weights.clip(max=1 - DOUBT)))
-        log_off, certain = log_off.cpu().numpy(), rows.certain[row]
+        doubtful = rows.in_doubt.new_tensor(weights.clip(max=1 - DOUBT))
+        log_off, certain = rows.log_all_off(doubtful).cpu().numpy(), rows.certain[row]
         claims = np.bincount(pattern, certain, len(any_row)).clip(max=2)  # Two contradict.
         return log_off[row] + math.log(DOUBT) * certain, log_off[any_row] + math.log(DOUBT) * claims
 
@@ -135,7 +135,7 @@ class Firings:
 def added_mass(log_off: Floats, log_none: Floats, combine: Combine) -> Floats:
     """What the rules add to a label, from the logarithms of off(y) and of none."""
     if combine == "evidence":
-        return np.exp(log_none - log_off) - np.exp(log_none)
+        return np.asarray(np.exp(log_none - log_off) - np.exp(log_none))
     return -np.expm1(log_off)
 
 

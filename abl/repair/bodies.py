@@ -39,8 +39,8 @@ class Count(NamedTuple):
 
 @dataclass(frozen=True)
 class Part:
-    """One condition of a body: the user's or a variant of it, a candidate of the library, one of the
-    user's helpers, or a count."""
+    """One condition of a body: the user's or a variant of it, a candidate of the library, one of
+    the user's helpers, or a count."""
 
     what: Condition | int | str | Count
     origin: tuple[int, ...] = ()

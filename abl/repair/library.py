@@ -1,4 +1,4 @@
-"""The conditions that a repair may bring in: a symbol's value, a threshold, or a phrase of the text.
+"""The conditions that a repair may bring in: a symbol's value, a threshold, or a text's phrase.
 
 Each is a run of neighbouring bins of one column, or the opposite of such a run. So one product with
 the rows' bins, and a cumulative sum, totals any quantity under all of them at once.
@@ -86,7 +86,7 @@ class Library:
 
     def totals(self, rows: Ints, quantities: Floats) -> Floats:
         """[candidate, quantity], from quantities [one of `rows`, quantity]."""
-        sums = np.pad(self.matrix[rows].T @ quantities, ((1, 0), (0, 0))).cumsum(0)
+        sums: Floats = np.pad(self.matrix[rows].T @ quantities, ((1, 0), (0, 0))).cumsum(0)
         inside = sums[self._last] - sums[self._first]
         return np.where(self.negated[:, None], quantities.sum(0) - inside, inside)
 

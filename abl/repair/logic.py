@@ -61,7 +61,7 @@ class Logic:
         more = "".join(f"{GOAL}({number}) :- {text}\n.\n" for number, text in enumerate(texts))
         copy, positions = changed(rules, changes, more) if changes or more else (rules, [])
         theory = theory_of(copy, facts(copy), [f"{GOAL}({number})" for number in range(len(texts))])
-        return theory and (cls(theory, texts), positions)
+        return (cls(theory, texts), positions) if theory else None
 
     def evaluator(self, switch: Callable[[int], Rows]) -> Callable[[int], Rows]:
         """From where each rule is on, to where each atom holds. `switch` may call the result."""

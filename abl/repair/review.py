@@ -47,8 +47,8 @@ def tallied(
     def tally(edit: Edit) -> Tally:
         before = staying - {own[edit.rule]} | ({next(undone)} if edit.old else set())
         change = Score(labels, derived(before), derived(staying | {own[edit.rule]})).change
-        rows = [examples.rows[sign * change > 0] for sign in (1, -1)]
-        return Tally(*map(len, rows), *(each[:SHOWN_ROWS].tolist() for each in rows))
+        mended, broken = (examples.rows[sign * change > 0].tolist() for sign in (1, -1))
+        return Tally(len(mended), len(broken), mended[:SHOWN_ROWS], broken[:SHOWN_ROWS])
 
     return [replace(edit, tallies=edit.tallies | {name: tally(edit)}) for edit in edits]
 

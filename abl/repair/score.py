@@ -1,9 +1,9 @@
 """The code length of the labels, in nats, given the labels that a hard program derives.
 
 Rows that derive the same set of labels form a group, whose labels are coded by a Dirichlet-
-multinomial that leans to that set. So a rule need only raise the odds, and each new kind of conflict
-pays for its own rates. A group whose own labels are rarer than their base rate gets no credit, since it
-is coded with the rows that derive nothing, and it pays for the shortfall.
+multinomial that leans to that set. So a rule need only raise the odds, and each new kind of
+conflict pays for its own rates. A group whose own labels are rarer than their base rate gets no
+credit, since it is coded with the rows that derive nothing, and it pays for the shortfall.
 """
 
 from collections import Counter
@@ -59,8 +59,8 @@ def groups_of(labels: Labels, *outcomes: Sequence[Rows]) -> tuple[list[Ints], Bo
     member = np.zeros(len(keys), int)
     member[group] = np.arange(len(group))
     derives = np.zeros((len(keys), len(labels.names) + 1), bool)
-    for label, own in zip(labels.derivable, bits, strict=True):
-        derives[:, label] |= False if own is None else own[member]
+    for label, each in zip(labels.derivable, bits, strict=True):
+        derives[:, label] |= False if each is None else each[member]
     return np.split(group[1:], len(outcomes)), derives[:, :-1]
 
 

@@ -51,11 +51,19 @@ class Search:
         for _ in range(2):
             for head in dict.fromkeys(s.clause.predicate for s in self.slots[::-1] if s.clause):
                 self._select(head)
-        unedited, length = dict(self.bodies), self.length()
-        while self.spent < BUDGET and self._round(watch):
-            pass
-        if self.length() + REPAIRED > length:
-            self.bodies = unedited
+        unedited, every = dict(self.bodies), range(len(self.slots))
+        written = [n for n in every if not self.slots[n].is_open]
+        found = [(self.length() - REPAIRED, unedited)]
+        # A new clause that comes first can take the place of cheaper edits, so those get a turn.
+        for stages in ([every], [written, every]):
+            self.bodies = dict(unedited)
+            for slots in stages:
+                while self.spent < BUDGET and self._round(slots, watch):
+                    pass
+            found.append((self.length(), self.bodies))
+            if not written or not any(self.bodies[n] for n in every if self.slots[n].is_open):
+                break
+        self.bodies = min(found, key=lambda pair: pair[0])[1]
         return self.bodies
 
     def length(self) -> float:
@@ -81,18 +89,18 @@ class Search:
         if self.length() > length:
             self.bodies = before
 
-    def _round(self, watch: Callable[[int], None]) -> bool:
+    def _round(self, slots: Sequence[int], watch: Callable[[int], None]) -> bool:
         def propose(slot: int, present: Body | None) -> tuple[float, Body | None]:
             self.spent += 1
             watch(self.spent)
             return self._propose(slot, present, edits=self.spent < BUDGET)
 
-        return self._climb(list(self._places()), propose) > 1e-3
+        return self._climb(list(self._places(slots)), propose) > 1e-3
 
-    def _places(self) -> Iterator[tuple[int, Body | None]]:
-        for n, own in self.bodies.items():
-            yield from ((n, body) for body in own)
-            if self.slots[n].is_open or not own:
+    def _places(self, slots: Sequence[int]) -> Iterator[tuple[int, Body | None]]:
+        for n in slots:
+            yield from ((n, body) for body in self.bodies[n])
+            if self.slots[n].is_open or not self.bodies[n]:
                 yield n, None
 
     def _climb(
@@ -113,20 +121,10 @@ class Search:
                 if saving > 1e-9:
                     heapq.heappush(queue, (-saving, n, moves, body))
                 continue
-            adding = self.slots[slot].is_open and present is None
-            if adding and any(
-                stale := [e[2] < moves and places[e[1]][1] is not None for e in queue]
-            ):
-                # An edit may by now do the same for less.
-                queue = sorted(
-                    [(loss, n, asked, body)]
-                    + [(-math.inf, *e[1:]) if s else e for e, s in zip(queue, stale, strict=True)]
-                )
-                continue
             others = tuple(each for each in self.bodies[slot] if each != present)
             self.bodies[slot] = others if body is None else (*others, body)
             moves, saved = moves + 1, saved - loss
-            if adding:
+            if self.slots[slot].is_open and present is None:
                 heapq.heappush(queue, (loss, n, -1, None))
         return saved
 

@@ -50,7 +50,7 @@ def _rewritten(slot: Slot, body: Body, library: Library) -> Change:
         elif isinstance(part.what, str):
             texts = ["\\+ " * part.negated + part.what]
         else:
-            texts = library.goals(part.what, taken, old and old.test)
+            texts = library.goals(part.what, taken, old.test if old else None)
             taken |= {text.split()[0] for text in texts[1:]}
         if not old:
             added.append(", ".join(texts))

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from abl.inference.firings import DOUBT, Derivations, derive, units_of
-from abl.kb.arrays import Floats, Ints, ragged
+from abl.kb.arrays import Floats, Ints, ragged, totals
 from abl.rules.grounding import Grounding
 from abl.rules.likelihood import Effect, Estimate, Likelihood, Terms, ends
 from abl.targets import Coded
@@ -61,8 +61,8 @@ class FlatLikelihood(Likelihood):
         self.own_rate = estimate.rates.take(terms.own_rate)
         group = self.groups[unit[self.entry_slot]]
         self.entry_rate = estimate.rates[group, self.entry_label.clip(max=terms.shape[1] - 1)]
-        self._own = np.bincount(unit, self.slot_own, len(self.codes))
-        self._total = np.bincount(unit, self.slot_total, len(self.codes))
+        self._own = totals(unit, self.slot_own, len(self.codes))
+        self._total = totals(unit, self.slot_total, len(self.codes))
 
     def may_matter(self, rule: int) -> bool:
         return bool(self.entries.indptr[rule] < self.entries.indptr[rule + 1])
@@ -111,4 +111,4 @@ def _runs(ordered: Ints) -> tuple[Ints, Ints | None]:
 
 
 def _sums(place: Ints | None, values: Floats) -> Floats:
-    return values if place is None else np.bincount(place, values).astype(float)
+    return values if place is None else totals(place, values)

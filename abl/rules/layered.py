@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 from abl import logspace
 from abl.inference.cutset import NEGLIGIBLE, Cutset
 from abl.inference.firings import Derivations, added_mass
-from abl.kb.arrays import Bools, Floats, Ints, distinct
+from abl.kb.arrays import Bools, Floats, Ints, distinct, totals
 from abl.kb.parameters import Combine
 from abl.kb.theory import Theory
 from abl.rules.grounding import Grounding
@@ -38,7 +38,9 @@ class LayeredGrounding(Grounding):
         """[context]."""
         if not self.rules.defining("inconsistent/0"):
             return np.ones(self.theory.rows, bool)
-        return ~self.theory.holds([False] * len(self.rules.weighted))[1][self.theory.roots[0]]
+        _, atoms = self.theory.holds([False] * len(self.rules.weighted))
+        inconsistent: Bools = atoms[self.theory.roots[0]]
+        return ~inconsistent
 
     @property
     def approximation(self) -> str | None:
@@ -85,7 +87,8 @@ class LayeredGrounding(Grounding):
     ) -> csr_array:
         cutset, rule = self._whole, {c.number: n for n, c in enumerate(self.rules.weighted)}
         cutset.weigh(weights)
-        cases, columns, log_off = [np.zeros(0, int)], [np.zeros(0, int)], [np.zeros(0)]
+        cases, columns = [np.zeros(0, int)], [np.zeros(0, int)]
+        log_off: list[Floats] = [np.zeros(0)]
         for n, clause in enumerate(self.theory.clauses):
             if clause.target and (label := self.labels[clause.head]) in values:
                 column = rule.get(clause.target, len(weights)) * len(values) + values.index(label)
@@ -142,7 +145,7 @@ class LayeredLikelihood(Likelihood):
         shares = self.shares(estimate.gaps, allowed, slice(None))
         self.share = (shares / np.bincount(self.place, shares)[self.place])[self.cutset.row]
         self.by_case = self._case_masses(np.arange(len(self.unit)))
-        self._own, self._total = (np.bincount(self.unit, mass) for mass in self.by_case)
+        self._own, self._total = (totals(self.unit, mass) for mass in self.by_case)
 
     def may_matter(self, rule: int) -> bool:
         own = self.cutset.clause_of.get(rule)
@@ -179,8 +182,9 @@ class LayeredLikelihood(Likelihood):
         if self.estimate.combine == "evidence":
             added *= rates[self.rate_codes, None]
         own = (added * (self.label_codes[:, None] == codes)).sum(0) + none * rates[codes]
-        masses = np.array([own, added.sum(0) + none * rates.sum()])
-        return masses * (self.cutset.chances(cases) * self.share[cases])
+        masses: Floats = np.array([own, added.sum(0) + none * rates.sum()])
+        masses *= self.cutset.chances(cases) * self.share[cases]
+        return masses
 
     def _by_unit(self, cases: Ints, masses: Floats) -> tuple[Ints, Floats]:
         """The units of these cases, and how far these masses are from their present ones."""

@@ -13,7 +13,7 @@ import numpy as np
 
 from abl.inference.constraints import REMAINDER
 from abl.inference.firings import Derivations, units_of
-from abl.kb.arrays import Floats, Ints, ragged
+from abl.kb.arrays import Floats, Ints, ragged, totals
 from abl.kb.parameters import Combine
 from abl.rules.grounding import Grounding
 from abl.rules.prior import WEIGHTS
@@ -149,10 +149,10 @@ class Likelihood:
         if not self.grounding.soft:
             shares /= np.bincount(place, shares)[place]
         own, total = (
-            np.bincount(units_of(place, self.parts), mass * np.repeat(shares, self.parts))
+            totals(units_of(place, self.parts), mass * np.repeat(shares, self.parts))
             for mass in terms.masses(self.estimate.rates)
         )
-        return own, total, np.bincount(place, shares)
+        return own, total, totals(place, shares)
 
     def _log_normaliser(self) -> float:
         grounding = self.grounding
@@ -175,7 +175,8 @@ class Terms:
         self.rate = groups[self.unit] * self.shape[1] + derived.indices.clip(max=self.shape[1] - 1)
         """Positions in f, flattened: that of each unit's label, and that of each derived one."""
         self.evidence = estimate.combine == "evidence"
-        self.fixed, self.factor = (0, own + self.none) if self.evidence else (own, self.none)
+        self.fixed: Floats = own * (not self.evidence)
+        self.factor: Floats = own * self.evidence + self.none
 
     def masses(self, rates: Floats) -> tuple[Floats, Floats]:
         derived = self.derived * rates.take(self.rate) if self.evidence else self.derived
@@ -193,4 +194,5 @@ class Terms:
 
 def ends(now: Floats, slope: Floats, weight: float) -> Floats:
     """[2, ...]: a mass at the weights 0 and 1, from its value and its slope at `weight`."""
-    return (now + slope * np.array([[-weight], [1 - weight]])).clip(min=0)
+    both: Floats = now + slope * np.array([[-weight], [1 - weight]])
+    return both.clip(min=0)

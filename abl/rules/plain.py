@@ -13,7 +13,7 @@ from torch import Tensor
 
 from abl.data.examples import Examples
 from abl.inference.firings import units_of
-from abl.kb.arrays import Bools, Floats, Ints, distinct_rows, ragged
+from abl.kb.arrays import Bools, Floats, Ints, Prior, distinct_rows, ragged, totals
 from abl.kb.export import VERDICTS
 from abl.kb.facts import can_vote, default_label
 from abl.kb.grounding import NO_FACT, Worlds, answers
@@ -52,7 +52,7 @@ class PlainProgram:
         facts = _facts(grounding)[chosen]
         for number, example, label in cls(rules, on.tolist(), {})._derive(facts, labels):
             held = (coded.codes[chosen[example], 0] == label).sum()
-            votes[number] = max(1, round(-100 * np.log1p(-_rate(held, len(set(example))))))
+            votes[number] = max(1, round(-100 * np.log1p(-_rate(held, len(set(example)))).item()))
         return cls(rules, on.tolist(), votes)
 
     def accuracy(self, grounding: Grounding, parameters: Parameters) -> float | None:
@@ -90,7 +90,7 @@ class PlainProgram:
         world = (np.cumsum(allowed) - 1)[row[examples]]
 
         off = {clause.number for clause, on in zip(rules.weighted, self.on, strict=True) if not on}
-        found = []
+        found: list[tuple[int, Ints, Ints]] = []
         for clause in (
             [c for c in rules.targets if c.number not in off] if can_vote(rules) else [None]
         ):
@@ -116,18 +116,17 @@ class PlainProgram:
                 blank = np.zeros((len(codes), theory.rows), bool)
                 derived.setdefault(clause.target, blank)[clause.head] |= own
         allowed = ~atoms[theory.roots[0]]
-        found = ((number, *np.nonzero((own & allowed).T[row])) for number, own in derived.items())
-        return [(number, example, codes[label]) for number, example, label in found]
+        found = {number: np.nonzero((own & allowed).T[row]) for number, own in derived.items()}
+        return [(number, example, codes[label]) for number, (example, label) in found.items()]
 
     def _right_in_parts(self, examples: Examples, facts: Floats) -> Bools:
         """Each part must have its value derived and no other, or else default to it."""
         given = Examples(facts, np.full(facts.shape, -1), examples.targets)
-        gaps = [(np.zeros(1), np.ones(1))] * facts.shape[1]
+        gaps: list[Prior] = [(np.zeros(1), np.ones(1))] * facts.shape[1]
         grounding = ground(self.rules, given, [], None, gaps)
         coded = Target.of(self.rules).code(examples.targets, grounding.members)
         credit = _credit(grounding, coded, np.array(self.on, float), np.arange(len(examples)))
-        right: Bools = ((credit > 0.99) | (coded.codes < 0)).all(1)
-        return right
+        return np.asarray(((credit > 0.99) | (coded.codes < 0)).all(1))
 
 
 def asserted(examples: Examples, perceived: Sequence[int], log_p: Tensor | None) -> Floats:
@@ -152,13 +151,15 @@ def _without_harm(grounding: Grounding, coded: Coded, weighing: Weighing) -> Boo
     rules, records, labelled = grounding.rules, weighing.records, grounding.examples.labelled
     fired, held = records.totals(labelled)
     verdicts = np.array([VERDICTS[judgement.reason] for judgement in weighing.judgements], str)
-    on = (verdicts == "keep") | ((verdicts == "undetermined") & (weighing.estimate.weights >= 0.5))
+    on: Bools = (verdicts == "keep") | (
+        (verdicts == "undetermined") & (weighing.estimate.weights >= 0.5)
+    )
     # With its rate as its weight, a target clause has the same say in a noisy-OR as in the vote.
     voting = np.array([c.predicate == "target/1" for c in rules.weighted], bool) & can_vote(rules)
     strength = np.where(voting, _rate(held, fired), 1)
 
     def score(switches: Bools, examples: Ints) -> float:
-        credit = _credit(grounding, coded, switches * strength, examples)
+        credit = _credit(grounding, coded, np.where(switches, strength, 0.0), examples)
         return float(grounding.examples.counts[examples] @ credit.sum(1))
 
     doubtful = np.flatnonzero(on & (fired - held >= 0.5))
@@ -195,4 +196,4 @@ def _credit(grounding: Grounding, coded: Coded, weights: Floats, examples: Ints)
         codes == (coded.default or 0),
     )
     prior = np.repeat(grounding.completions.probability[completions], parts)
-    return np.bincount(units_of(place, parts), prior * credit).reshape(len(examples), parts)
+    return totals(units_of(place, parts), prior * credit).reshape(len(examples), parts)

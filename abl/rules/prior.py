@@ -26,7 +26,8 @@ BROAD = 0.1
 def _masses(points: Floats, a: float, b: float) -> Floats:
     """Of a Beta distribution, around each point."""
     edges = np.concatenate([[0], (points[1:] + points[:-1]) / 2, [1]])
-    return np.diff(betainc(a, b, edges))
+    masses: Floats = np.diff(betainc(a, b, edges))
+    return masses
 
 
 _UNIFORM = _masses(WEIGHTS[1:], 1, 1)

@@ -63,10 +63,13 @@ class Records:
         examples, fired, held = (
             np.concatenate([np.zeros(0, int), *(found[n] for found in best)]) for n in range(3)
         )
-        at = (likelihood.chosen[examples], np.cumsum([0, *(len(b.examples) for b in best)]))
+        at = (
+            likelihood.chosen[examples.astype(int)],
+            np.cumsum([0, *(len(b.examples) for b in best)]),
+        )
         shape = (len(likelihood.grounding.examples), len(weighted))
-        counts = (csc_array((each * 1.0, *at), shape) for each in (fired, held))
-        return cls(*counts, _base_rates(likelihood, best))
+        firings, successes = (csc_array((each * 1.0, *at), shape) for each in (fired, held))
+        return cls(firings, successes, _base_rates(likelihood, best))
 
     def totals(self, chosen: Ints) -> tuple[Floats, Floats]:
         """[weighted rule] each: on how many of these examples it fired, and held."""
