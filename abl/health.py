@@ -77,14 +77,14 @@ def _prolog(has_pyswip: bool) -> Report:
         return Report("SWI-Prolog", bool(version), f"{found}; not tried without pyswip", remedy)
     try:
         Rules(LIBRARY / "addition.pl").close()
-    except AblError:
+    except AblError as error:
         overrides = [name for name in ("SWI_HOME_DIR", "LIBSWIPL_PATH") if name in os.environ]
         if overrides:
             given = ", ".join(f"{name}={os.environ[name]}" for name in overrides)
             remedy = f"Run `unset {' '.join(overrides)}`; it finds its own files."
             return Report("SWI-Prolog", False, f"{found}; it does not start with {given}", remedy)
         if swipl:
-            found += "; pyswip cannot load a rule file with it"
+            found += f"; pyswip cannot load a rule file with it: {error}".removesuffix(INSTALL_HINT)
         return Report("SWI-Prolog", False, found, INSTALL_HINT)
     return Report("SWI-Prolog", True, f"{found}; it loads a rule file")
 
@@ -114,6 +114,11 @@ def _torch_and_gpu() -> list[Report]:
             f"It needs a driver for CUDA {cuda}. Without root, take the build of torch for your "
             "driver from https://pytorch.org/get-started/locally/."
         )
+        if "no kernel image" in fault:
+            remedy = (
+                "This build has no code for a card of that age, whatever the driver. Take one for "
+                "an older CUDA from https://pytorch.org/get-started/locally/."
+            )
         if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
             remedy = f"CUDA_VISIBLE_DEVICES is '{visible}'; try without it. {remedy}"
     return [Report("torch", True, version), Report("GPU", bool(gpu), found, remedy, needed=False)]

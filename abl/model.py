@@ -310,6 +310,8 @@ def load(folder: str | os.PathLike[str], *, device: str = "auto", trust: bool = 
     try:
         return _restored(run, read_run(run), device, trust)
     except (LookupError, TypeError, RuntimeError) as error:
+        if "CUDA" in (fault := str(error).partition("\n")[0]):
+            raise AblError(f"the GPU failed ({fault}); try --device cpu") from None
         raise AblError(
             f"{run.folder} is damaged: its files do not fit together ({error})"
         ) from None

@@ -1,5 +1,7 @@
 """Small torch helpers that every layer of the package may use."""
 
+import warnings
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -14,9 +16,25 @@ def constant(array: Any, dtype: torch.dtype = torch.int64) -> Tensor:
     return nn.Buffer(torch.as_tensor(np.asarray(array)).to(dtype), persistent=False)
 
 
+@cache
+def gpu_works() -> bool:
+    """Whether a kernel runs. torch also lists a card that its build has no code for."""
+    if not torch.cuda.is_available():
+        return False
+    try:
+        torch.ones(1, device="cuda").add(1).item()
+    except RuntimeError as error:
+        fault = str(error).partition("\n")[0]
+        warnings.warn(
+            f"using the CPU, since the GPU fails ({fault}); see `abl doctor`", stacklevel=1
+        )
+        return False
+    return True
+
+
 def choose_device(name: str) -> torch.device:
     if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
+        name = "cuda" if gpu_works() else "cpu"
     kind, _, number = name.partition(":")
     if kind not in ("cpu", "cuda") or not (number or "0").isdigit():
         raise AblError(f"the device must be auto, cpu, cuda or cuda:N, not '{name}'")

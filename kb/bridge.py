@@ -10,11 +10,12 @@ import select
 import shutil
 import subprocess
 import sys
+import tempfile
 import threading
 import weakref
 from importlib import resources
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from abl.kb.errors import AblError
 
@@ -32,6 +33,10 @@ INSTALL_HINT = (
 class Stopped(Exception):
     """The worker gave no reply. The message says what the rules did to it."""
 
+    def __init__(self, message: str, last_words: str = "") -> None:
+        self.cause = last_words and f" ({last_words})"
+        super().__init__(message + self.cause)
+
 
 def quoted(text: str) -> str:
     """`text` as a Prolog string in plain ASCII, which no locale can mangle."""
@@ -47,9 +52,9 @@ def environment() -> dict[str, str]:
     return {**os.environ, "PATH": path, "LC_ALL": "C.UTF-8"}
 
 
-def _end(process: subprocess.Popen[bytes], owner: int) -> None:
+def _end(process: subprocess.Popen[bytes], complaints: IO[bytes], owner: int) -> None:
     if os.getpid() == owner:  # A forked DataLoader worker leaves its parent's engine alone.
-        with process:
+        with process, complaints:
             process.kill()
 
 
@@ -57,19 +62,21 @@ class Bridge:
     """One SWI-Prolog engine. Any thread may ask it."""
 
     def __init__(self) -> None:
+        self._complaints = tempfile.TemporaryFile()  # noqa: SIM115  Closed with the process.
         self._process = subprocess.Popen(
             [sys.executable, "-P", str(Path(__file__).with_name("worker.py")), str(LIBRARY)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
+            stderr=self._complaints,
             env=environment(),
         )
-        self.close = weakref.finalize(self, _end, self._process, os.getpid())
+        self.close = weakref.finalize(self, _end, self._process, self._complaints, os.getpid())
         self._lock = threading.Lock()
         try:
             self.ask("")
-        except Stopped:
-            raise AblError(f"SWI-Prolog is missing or does not start. {INSTALL_HINT}") from None
+        except Stopped as stopped:
+            message = f"SWI-Prolog is missing or does not start{stopped.cause}. {INSTALL_HINT}"
+            raise AblError(message) from None
 
     @property
     def alive(self) -> bool:
@@ -87,8 +94,14 @@ class Bridge:
                 if not select.select([pipe_out], [], [], TIME_LIMIT)[0]:
                     raise Stopped(f"does not end within {TIME_LIMIT:g} seconds")
                 if not (reply := pipe_out.readline()):
-                    raise Stopped("halts SWI-Prolog or runs it out of memory")
+                    raise Stopped("halts SWI-Prolog or runs it out of memory", self._last_words())
             except BaseException:
                 self.close()
                 raise
         return json.loads(reply)
+
+    def _last_words(self) -> str:
+        """The last line that a worker which has died wrote to standard error, or its status."""
+        status, descriptor = self._process.wait(), self._complaints.fileno()
+        tail = os.pread(descriptor, 400, max(0, os.fstat(descriptor).st_size - 400))
+        return tail.decode(errors="replace").strip().rpartition("\n")[2] or f"exit status {status}"

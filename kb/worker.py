@@ -3,6 +3,7 @@
 It answers one request a line until its input closes. `bridge.py` runs it as a script.
 """
 
+import contextlib
 import os
 import signal
 import sys
@@ -36,7 +37,8 @@ def main() -> None:
     from pyswip import Prolog
 
     if resource.getrlimit(resource.RLIMIT_DATA)[1] == resource.RLIM_INFINITY:
-        resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_LIMIT, MEMORY_LIMIT))
+        with contextlib.suppress(ValueError, OSError):  # macOS refuses. Prolog has its own limits.
+            resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_LIMIT, MEMORY_LIMIT))
     path = [ord(character) for character in str(LIBRARY / "bridge.pl")]
     list(Prolog.query(f"atom_codes(_Path, {path}), use_module(_Path)"))
     replies.write(b"{}\n")

@@ -49,6 +49,10 @@ explain(Place, error(existence_error(procedure, Qualified), _)) :-
     ;   functor(Missing, Name, Arity)
     ),
     fault(Place, "undefined predicate ~q/~d", [Name, Arity]).
+explain(Place, error(context_error(nodirective, Goal), _)) :-
+    callable(Goal),
+    !,
+    explain(Place, error(existence_error(procedure, Goal), _)).
 explain(Place, error(Formal, _)) :-
     standard_error(Formal),
     !,

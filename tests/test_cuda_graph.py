@@ -1,13 +1,17 @@
 """When a step is captured, with CUDA's part played by stand-ins. `test_training.py` has the test
 on a real GPU."""
 
+import gc
 import random
+import weakref
 from contextlib import contextmanager, nullcontext
 
 import numpy as np
 import pytest
 import torch
+from synthetic import SUMS, pairs
 
+from abl import Settings, fit
 from abl.training.cuda_graph import WARM_UP_STEPS, CudaGraphStep
 
 
@@ -65,3 +69,17 @@ def test_a_refused_capture_loses_no_step(taken):
     for _ in range(6):
         replay()
     assert taken == ["eager"] * 6
+
+
+def test_a_finished_trainer_frees_its_step_without_a_collection(load, monkeypatch):
+    torch.optim.AdamW([torch.zeros(1)]).zero_grad()  # What it first imports keeps its caller alive.
+    steps, start = weakref.WeakSet(), CudaGraphStep.__init__
+    monkeypatch.setattr(
+        CudaGraphStep, "__init__", lambda self, *a, **k: steps.add(self) or start(self, *a, **k)
+    )
+    gc.disable()
+    try:
+        fit(load(SUMS), pairs(40), Settings(epochs=1, starts=1, baseline=False))
+        assert not steps
+    finally:
+        gc.enable()

@@ -4,14 +4,17 @@ import os
 import shutil
 import subprocess
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
+import torch
 from click.testing import CliRunner
 
-from abl import health
+from abl import AblError, health
 from abl.cli.main import abl
 from abl.kb.bridge import environment
+from abl.tensors import gpu_works
 
 TORCH = """
 from types import SimpleNamespace as Space
@@ -127,3 +130,29 @@ def test_an_unwritable_cache_is_no_failure(machine, monkeypatch):
     assert (cache.fine, cache.needed) == (False, False)
     assert "ABL_CACHE_DIR" in cache.remedy
     assert CliRunner().invoke(abl, ["doctor"]).exit_code == 0
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [("resource.setrlimit", None), ("threading.Thread.start", r"start \(ValueError: refused\)")],
+)
+def test_a_worker_outlives_a_refused_limit_or_says_why_it_died(
+    load, tmp_path, monkeypatch, fault, message
+):
+    (tmp_path / "sitecustomize.py").write_text(
+        "import resource, threading\ndef refuse(*_): raise ValueError('refused')\n"
+        f"{fault} = refuse\n"
+    )
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    with pytest.raises(AblError, match=message) if message else nullcontext():
+        assert load("symbol(a, [0]).").symbols
+
+
+def test_auto_takes_the_cpu_if_the_gpu_runs_no_kernel(monkeypatch):
+    def fail(*_, **__):
+        raise RuntimeError("CUDA error: no kernel image is available")
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch, "ones", fail)
+    with pytest.warns(UserWarning, match="using the CPU.*no kernel image"):
+        assert not gpu_works.__wrapped__()

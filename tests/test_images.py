@@ -175,3 +175,11 @@ def test_arrays_take_any_format():
 def test_tiles_are_read_row_by_row():
     picture = np.arange(6, dtype=np.uint8).reshape(1, 1, 2, 3)
     assert tiles(picture, 2, 3).ravel().tolist() == [0, 1, 2, 3, 4, 5]
+
+
+@pytest.mark.parametrize(("orientation", "turns"), [(6, -1), (8, 1)])
+def test_a_turned_grey_tiff_is_read_upright(tmp_path, orientation, turns):
+    pixels = np.arange(24, dtype=np.uint8).reshape(4, 6)
+    Image.fromarray(pixels).save(tmp_path / "a.tif", tiffinfo={274: orientation})
+    found = ImageFile(str(tmp_path / "a.tif")).decode(28)
+    np.testing.assert_array_equal(found, np.rot90(pixels, turns))

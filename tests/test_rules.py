@@ -89,6 +89,7 @@ def test_bodies_are_any_pure_prolog(load, text, expected):
         ("target(Y) :- Y is random(9).", "2: random/1 makes the answer depend on chance"),
         ("target(y) :- a(1), maybe.", "2: a random number makes the answer depend on chance"),
         ("target(Y) :- T =.. [random, 9], Y is T.", "2: a random number makes the answer"),
+        ("target(Y) :- record(Y).", "2: undefined predicate record/1"),
         ("target(Y) :- call(get_time, Y).", "2: get_time/0 makes the answer depend"),
         ("target(Y) :- date(Y).", "2: date/1 makes the answer depend"),
         ("target(y) :- f.\nf :- assertz(seen).", "3: assertz/1 makes the answer depend"),

@@ -26,7 +26,8 @@ class ImageFile:
         """Upright, opaque, in 8-bit grey or RGB, and shrunk as far as leaves each tile at least
         `detail` pixels each way."""
         try:
-            with Image.open(self.path, formats=FORMATS) as file:
+            # Given the path, Pillow 13 maps a grey TIFF into memory, and scrambles a turned one.
+            with open(self.path, "rb") as stream, Image.open(stream, formats=FORMATS) as file:
                 file.draft(None, (detail * max(self.grid),) * 2)
                 image = _opaque(_eight_bits(ImageOps.exif_transpose(file)))
         except UnidentifiedImageError:

@@ -152,6 +152,10 @@ def _tokens(tokenizer: Any, texts: Sequence[str]) -> NDArray[np.int64]:
 
 def _fastest_type(device: torch.device) -> torch.dtype:
     if device.type == "cuda":
-        return torch.bfloat16 if torch.cuda.is_bf16_supported() else torch.float32
+        return (
+            torch.bfloat16
+            if torch.cuda.is_bf16_supported(including_emulation=False)
+            else torch.float32
+        )
     supported = getattr(torch.ops.mkldnn, "_is_mkldnn_bf16_supported", bool)
     return torch.bfloat16 if supported() else torch.float32

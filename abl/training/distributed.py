@@ -57,6 +57,8 @@ def joined(device: str) -> Iterator[ProcessGroup]:
     if int(os.environ.get("WORLD_SIZE", 1)) == 1:
         yield ProcessGroup()
         return
+    if device.startswith("cuda:"):
+        raise AblError("under torchrun each process takes its own GPU, so give --device cuda")
     if cuda := device != "cpu" and torch.cuda.is_available():
         if (own := int(os.environ["LOCAL_RANK"])) >= torch.cuda.device_count():
             raise AblError("there are more processes than GPUs; lower --nproc-per-node")

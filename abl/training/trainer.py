@@ -2,6 +2,7 @@
 
 import math
 import warnings
+import weakref
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -82,7 +83,10 @@ class Trainer:
                 self._replica = DistributedDataParallel(
                     learner, broadcast_buffers=False, find_unused_parameters=True
                 )
-        self._step = CudaGraphStep(self._round, capture=cuda and processes.size == 1)
+        # Through a weak reference, so that a graph and its memory go as soon as its trainer does.
+        # Under torchrun nothing is captured, also not by the process that runs the restarts.
+        trainer, alone = weakref.proxy(self), ProcessGroup.current().size == 1
+        self._step = CudaGraphStep(lambda: trainer._round(), capture=cuda and alone)
 
     def run(self, steps: int) -> float:
         """Take up to `steps` more steps, and return the mean loss at the ends of their rounds."""
