@@ -3,7 +3,7 @@
     python benchmarks/repair.py damaged|layered|three-labels|unharmed|large [--first-seed 0]
     python benchmarks/repair.py real FOLDER [NAME:ROWS]...
 
-The rivals need `pip install wittgenstein imodels`, and `--no-rivals` leaves them out.
+The rivals need `pip install wittgenstein imodels six`, and `--no-rivals` leaves them out.
 """
 
 import time
