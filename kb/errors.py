@@ -13,5 +13,9 @@ class TooLarge(RuleError):
     """The rules have more explanations than the stated limit."""
 
 
+class ApproximationWarning(UserWarning):
+    """The sums over explanations will not be exact; the message says why."""
+
+
 class DataError(AblError):
     """Examples cannot be read, or do not fit the rules."""

@@ -12,6 +12,7 @@ A process holds one program.
 :- use_module(library(pairs)).
 :- use_module(library(http/json)).
 :- use_module(abduce).
+:- use_module(diagrams).
 :- use_module(program).
 :- use_module(sharing).
 :- use_module(theory).
@@ -62,6 +63,15 @@ reply(node(Node, Closed, Root, Forks), _{forks: Done, codes: Packed, values: Val
     ->  maplist(leaf, New, Values)
     ;   length(New, Values)
     ).
+reply(diagrams(Roots, Options), Reply) :-
+    nb_getval(abl_program, Program),
+    start_diagrams(Program, Roots, Options),
+    next_diagrams(Reply).
+reply(next_diagrams, Reply) :-
+    next_diagrams(Reply).
+reply(size(Name), _{size: Size}) :-
+    nb_getval(abl_program, Program),
+    declared_size(Program, Name, Size).
 reply(worlds(Nodes, Worlds), _{worlds: Results}) :-
     nb_getval(abl_program, Program),
     get_time(Now),

@@ -1,5 +1,5 @@
 :- module(sharing, [ install_sharing/3, start_sharing/2, shared_branch/5, close_node/1,
-                     world_outcomes/4 ]).
+                     world_outcomes/4, node_goal/2, forget_tables/1 ]).
 
 /** <module> Tabled calls as variables of their own
 
@@ -33,7 +33,8 @@ tabling solves it on the spot.
 %   node by itself as `'$clause'(Head, Number)`.
 
 install_sharing(Module, Items, Tabled) :-
-    dynamic([Module:'$clause'/2, Module:'$cuts'/1, Module:'$mentioned'/1, Module:'$local'/2]),
+    dynamic([Module:'$clause'/2, Module:'$cuts'/1, Module:'$mentioned'/1, Module:'$local'/2,
+             Module:'$table_kind'/2]),
     include(subsumes_term(clause(_, _, _)), Items, Clauses),
     findall(Head-Kind, ( member(directive(_, table(Spec)), Items), tabled(Spec, Head, Kind) ),
             Tables),
@@ -46,6 +47,7 @@ install_sharing(Module, Items, Tabled) :-
                ->  Kind = opaque
                ;   Kind = Declared
                ),
+               assertz(Module:'$table_kind'(Head, Kind)),
                wrap_predicate(Module:Head, shared, Wrapped,
                               sharing:shared(Module:Head, Kind, Wrapped)) )).
 
@@ -237,6 +239,12 @@ read_node(Node, Head) :-
 		 *           BRANCHING          *
 		 *******************************/
 
+%!  node_goal(+Node, -Goal) is det.
+
+node_goal(Node, Goal) :-
+    node(Node, Goal),
+    !.
+
 %!  close_node(+Node) is det.
 
 close_node(Node) :-
@@ -279,6 +287,10 @@ know(Count, Domains, World, Variable-Code, Before, Known) :-
     ;   once(node_value(Variable, Code, Value)),
         Known = [Variable-Value|Before]
     ).
+
+%!  forget_tables(+Module) is det.
+%
+%   Tables that were filled under other values of the symbols must go.
 
 forget_tables(Module) :-
     (   ( nb_getval(abl_tables, true) ; Module:'$mentioned'(tnot) )

@@ -34,7 +34,8 @@ Marginals = Callable[[Tensor], tuple[Tensor, Tensor]]
 """For one batch, under weights that stand still. It takes finite log probabilities
 [(pruned, whole), example, symbol, value]. It gives the mass of the pruned explanations [example],
 mixed by the strict share, and the marginals of both, mixed by the lenient share. Neither is a
-logarithm, and the marginals are not normalised."""
+logarithm, and the marginals are not normalised. Those of the pruned explanations need be right
+only where their mass passes `explanation_floor`, and the others only where it does not."""
 
 Outcomes = Callable[[Firings], tuple[Floats, list[str]]]
 """[pattern, value]: the probability of each value of a label's part. And those values."""
@@ -82,6 +83,10 @@ class Engine(nn.Module, ABC):
     def likeliest(self, log_p: Tensor, on: Bools, row: int, label: str | None) -> Ints | None:
         """The most probable explanation of one example: the values of its perceived symbols that
         the trusted rules allow and, if a label is given, from which the rules in `on` reach it."""
+
+    def base_rates(self) -> dict[str, float]:
+        """The chance that the rules derive each label from random symbols, if that may be tiny."""
+        return {}
 
     def explanations(self, on: Bools, row: int, label: str | None) -> Ints | None:
         """[explanation, perceived symbol]: all that `likeliest` chooses among, or None if this

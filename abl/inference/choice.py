@@ -2,8 +2,10 @@
 
 import contextlib
 import math
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -13,15 +15,13 @@ from abl.inference.completions import complete
 from abl.inference.constraints import Constraints
 from abl.inference.matrix import MatrixEngine
 from abl.inference.top_k import TopKEngine
-from abl.kb.arrays import Floats, Prior, distinct_rows
+from abl.kb.arrays import Floats, Ints, Prior, distinct_rows
+from abl.kb.compilation.choice import can_list, no_circuit, prefers_matrices
 from abl.kb.compilation.compiler import Circuit, compile_circuit
-from abl.kb.errors import RuleError, TooLarge
-from abl.kb.matrices import WORLD_LIMIT, domain_sizes, indicator_matrices, is_flat
+from abl.kb.errors import ApproximationWarning, RuleError, TooLarge
+from abl.kb.matrices import WORLD_LIMIT, domain_sizes, indicator_matrices
 from abl.kb.rules import Rules
 from abl.progress import Progress, silent
-
-FEW_WORLDS = 20_000
-"""With more values of the perceived symbols than this, a file's tables are worth compiling."""
 
 
 def engine_for(
@@ -47,24 +47,30 @@ def engine_for(
         progress,
     )
     worlds = math.prod(engines.sizes)
-    enumerable = is_flat(rules) and worlds <= WORLD_LIMIT
     if as_printed and rules.default is not None:
-        if not enumerable:
+        if not can_list(rules, worlds):
             raise RuleError(
                 f"{rules.path}: with default_target/1, the paper's objective needs the indicator "
                 "matrices, which cannot hold these rules; use the objective 'safe'"
             )
         return engines.matrices(as_printed=True)
-    attempts = [engines.matrices, engines.circuit] if enumerable else [engines.circuit]
-    if rules.tabled and worlds > FEW_WORLDS:
-        attempts.reverse()
-    reason = ""
-    for attempt in attempts:
-        try:
-            return attempt()
-        except TooLarge as excess:
-            reason = str(excess) if attempt == engines.circuit else reason
-    return engines.search(reason)
+    if prefers_matrices(rules, worlds, engines.compiled):
+        with contextlib.suppress(TooLarge):
+            return engines.matrices()
+    try:
+        return engines.circuit()
+    except TooLarge as excess:
+        return engines.search(str(excess))
+
+
+def announced(engine: Engine) -> Engine:
+    """Before training: warn if the engine is approximate, and refuse a search that the file did
+    not ask for, since from an untrained network it would find nothing."""
+    if isinstance(engine, TopKEngine) and engine.unasked:
+        raise TooLarge(no_circuit(engine.obstacle))
+    if engine.approximation:
+        warnings.warn(engine.approximation, ApproximationWarning, stacklevel=3)
+    return engine
 
 
 @dataclass(frozen=True)
@@ -89,21 +95,35 @@ class Engines:
             matrices = matrices.as_printed(self.rules.default)
         return MatrixEngine(matrices, self.sizes, table, self.rules.default)
 
+    def compiled(self) -> Circuit:
+        if isinstance(self._compiled, TooLarge):
+            raise self._compiled
+        return self._compiled
+
     def circuit(self) -> Engine:
-        contexts, context = distinct_rows(self.observed)
-        circuit = self._compile(contexts, targets=True)
-        constraints = None
+        circuit, context, constraints = self.compiled(), self._contexts[1], None
         with contextlib.nullcontext() if circuit.soft else contextlib.suppress(TooLarge):
             constraints = self._constraints()
         return CircuitEngine(self.rules, circuit, self.sizes, context, constraints)
 
-    def search(self, reason: str) -> Engine:
+    def search(self, obstacle: str) -> Engine:
         constraints = None
         with contextlib.suppress(TooLarge):
             constraints = self._constraints()
         return TopKEngine(
-            self.rules, self.perceived, self.observed, self.priors, reason, constraints
+            self.rules, self.perceived, self.observed, self.priors, obstacle, constraints
         )
+
+    @cached_property
+    def _contexts(self) -> tuple[Floats, Ints]:
+        return distinct_rows(self.observed)
+
+    @cached_property
+    def _compiled(self) -> Circuit | TooLarge:
+        try:
+            return self._compile(self._contexts[0], targets=True)
+        except TooLarge as excess:
+            return excess
 
     def _constraints(self) -> Constraints | None:
         """If they are soft. They are compiled for a row in which every cell is empty."""
@@ -123,5 +143,5 @@ class Engines:
             contexts,
             self.priors,
             targets=targets,
-            watch=lambda done, total: self.progress(stage, done, total, ""),
+            watch=partial(self.progress, stage),
         )

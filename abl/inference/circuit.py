@@ -12,7 +12,8 @@ from torch import Tensor
 
 from abl.inference.base import Engine, Marginals, Outcomes, Sums
 from abl.inference.constraints import REMAINDER, Constraints
-from abl.inference.firings import NEGLIGIBLE, Firings
+from abl.inference.fallback import explanation_floor
+from abl.inference.firings import NEGLIGIBLE, Firings, derive
 from abl.inference.heads import Heads
 from abl.inference.layers import Evaluator
 from abl.kb.arrays import Bools, Floats, Ints
@@ -21,6 +22,8 @@ from abl.kb.errors import DataError
 from abl.kb.rules import Rules
 
 CHUNK_INPUTS = 1 << 21
+LARGE = 20_000
+"""Past this many products, fewer evaluations in a step matter more than fewer calls."""
 
 
 class CircuitEngine(Engine):
@@ -43,6 +46,8 @@ class CircuitEngine(Engine):
         self.heads = Heads(rules, circuit)
         self.constraints, self.soft = constraints, circuit.soft
         self.labels, self.members = circuit.patterns.labels, circuit.members
+        self.approximation, self._rules = circuit.approximation, len(rules.weighted)
+        self._base_rates: dict[str, float] | None = None
         self.static = not circuit.affine[:, 1].any()
 
     def encode(self, rows: Ints, labels: Sequence[str | None]) -> Tensor:
@@ -52,8 +57,10 @@ class CircuitEngine(Engine):
     def prepared(
         self, weights: Tensor, keys: Tensor, slack: float, shares: Tensor
     ) -> list[Marginals]:
-        if keys[..., 0].numel() * self.evaluator.inputs > CHUNK_INPUTS:
-            return super().prepared(weights, keys, slack, shares)
+        large = self.circuit.terms > LARGE
+        if large or keys[..., 0].numel() * self.evaluator.inputs > CHUNK_INPUTS:
+            steps = zip(keys, shares, strict=True)
+            return [partial(self._marginals, weights, slack, *each) for each in steps]
         contexts, codes = keys.flatten(0, 1).tensor_split([1], 1)
         heads = self.heads(weights, codes, slack, divided=False)
         heads = torch.unflatten(heads, 1, keys.shape[:2]).transpose(0, 1)
@@ -71,8 +78,37 @@ class CircuitEngine(Engine):
             result, gradient = self.evaluator.with_gradient(inputs)
             return result[0].exp(), (p * gradient[-2:, :, own]).view_as(log_p)
 
-        steps = zip(starts.split(keys.shape[1]), heads, strict=True)
-        return [partial(step, *each) for each in steps]
+        return [partial(step, *own) for own in zip(starts.split(keys.shape[1]), heads, strict=True)]
+
+    @torch.no_grad()
+    def _marginals(
+        self, weights: Tensor, slack: float, keys: Tensor, shares: Tensor, log_p: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """One pass finds which examples keep a pruned explanation, and a second differentiates
+        only what each of them needs."""
+        derived, *nothing = self.heads(weights, keys[:, 1:], slack, divided=False)
+        strict, lenient = (
+            derived + nothing[0] * s[:, None] if nothing else derived for s in shares
+        )
+        mass = self.evaluator(self.evaluator.assemble(log_p[0], weights, keys[:, 0], strict, slack))
+        chosen = torch.where(mass[:, None, None] > explanation_floor(slack), log_p[0], log_p[1])
+        inputs = self.evaluator.assemble(chosen, weights, keys[:, 0], lenient, slack)
+        gradient = self.evaluator.with_gradient(inputs)[1].split(self.evaluator.blocks, -1)[1]
+        return mass.exp(), (chosen.exp() * gradient.view_as(chosen)).expand_as(log_p)
+
+    def base_rates(self) -> dict[str, float]:
+        if self._base_rates is None:
+            self._base_rates, sizes = {}, self.evaluator.base.new_tensor(self.sizes)[:, None]
+            if self.sizes and not self.heads.parts:
+                rows = np.arange(0, len(self.context), math.ceil(len(self.context) / 16))
+                values = torch.arange(max(self.sizes), device=sizes.device)
+                log_p = ((values < sizes) / sizes).log().expand(len(rows), -1, -1)
+                halves, labels = np.full(self._rules, 0.5), dict[str, int]()
+                firings = self.firings(log_p, log_p.new_tensor(halves), rows, least=0)
+                found = derive(firings, halves, "alternatives", labels)
+                rates = (np.exp(found.log_allowed) @ found.derived / len(rows)).tolist()
+                self._base_rates = {y: p for y, p in zip(labels, rates, strict=True) if p}
+        return self._base_rates
 
     def normaliser(self, log_p: Tensor, weights: Tensor, slack: float) -> Tensor | float:
         return self.constraints.normaliser(log_p, weights, slack) if self.constraints else 0.0
@@ -122,10 +158,18 @@ class CircuitEngine(Engine):
             except DataError:
                 return None
             heads = self.heads.reach(on, codes)
-        inputs = self._inputs(log_p[None], log_p.new_tensor(on), np.array([row]), heads)
-        found, used = self.evaluator.best(inputs)
-        values = used[0].split(self.evaluator.blocks)[1].view(log_p.shape).cpu().numpy()
-        return np.nonzero(values)[1] if found.item() else None
+        while True:
+            inputs = self._inputs(log_p[None], log_p.new_tensor(on), np.array([row]), heads)
+            found, used = self.evaluator.best(inputs)
+            values = used[0].split(self.evaluator.blocks)[1].view(log_p.shape)
+            torn = values & (values.sum(1, keepdim=True) > 1)
+            if not (found.item() and torn.any()):
+                return np.nonzero(values.cpu().numpy())[1] if found.item() else None
+            # The copies of a split symbol disagree. Fix the likeliest such value, and try again.
+            symbol, value = divmod(int(log_p.where(torn, -math.inf).argmax()), log_p.shape[1])
+            log_p = log_p.clone()
+            log_p[symbol] = -math.inf
+            log_p[symbol, value] = 0
 
     @torch.no_grad()
     def likeliest_parts(

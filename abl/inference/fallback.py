@@ -1,10 +1,19 @@
 """The fallback distribution f while a network is in training, before there is one to learn."""
 
+import math
+
 import torch
 from torch import Tensor
 
+from abl import logspace
+
 GUESS = 0.05
 """Without a default, the most that one label gets."""
+
+
+def explanation_floor(slack: float) -> float:
+    """Explanations that weigh hardly more than the slack count as none. This is the logarithm."""
+    return math.log(5 * slack) if slack else logspace.FLOOR
 
 
 def fallback(is_default: Tensor | None, frequency: Tensor, slack: float) -> Tensor:

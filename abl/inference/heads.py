@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from abl.inference.fallback import fallback
 from abl.inference.indicator import IndicatorRows
-from abl.kb.arrays import Bools, Ints
+from abl.kb.arrays import Bools, Ints, ragged
 from abl.kb.compilation.compiler import Circuit
 from abl.kb.parts import NOT_GIVEN, default_part, split
 from abl.kb.rules import Rules
@@ -31,11 +31,15 @@ class Heads(nn.Module):
         self._codes = {label: code for code, label in enumerate(patterns.labels)}
         if rules.parts:
             self._codes[NOT_GIVEN] = self.not_given
-        row = np.zeros((len(patterns.any_row), self.not_given + 1), np.int32)  # Row 0 is empty.
-        row[patterns.world, patterns.label] = patterns.row
-        self.row, self.any_row = constant(row.ravel(), torch.int32), constant(patterns.any_row)
+        self.any_row = constant(patterns.any_row)
         self.listed_pattern, self.listed_row = constant(patterns.world), constant(patterns.row)
         self.part, self.pattern = map(constant, circuit.heads.T)
+        # An entry for each label that the pattern of each head may derive.
+        found = self.rows.explanations[circuit.heads[:, 1]]
+        head, _ = ragged(np.diff(found.indptr))
+        self.entry_head, self.entry_part = constant(head), constant(circuit.heads[head, 0])
+        self.entry_label = constant(found.indices)
+        self.entry_row = constant(patterns.row[found.data - 1])
 
     def encode(self, labels: Sequence[str | None]) -> Ints:
         """[example, part] codes."""
@@ -52,9 +56,10 @@ class Heads(nn.Module):
         each part takes its own share of the mass for which no rule derives a value."""
         s, all_off = self.rows.equation_1(weights)
         none = all_off.index_select(0, self.any_row) + slack
-        code = codes.index_select(1, self.part)
-        row = self.row.index_select(0, (self.pattern * (self.not_given + 1) + code).flatten())
-        derived, nothing = s.index_select(0, row).view_as(code), none.index_select(0, self.pattern)
+        own = codes.index_select(1, self.entry_part) == self.entry_label
+        entries = own * s.index_select(0, self.entry_row)
+        derived = s.new_zeros(len(codes), len(self.part)).index_add(1, self.entry_head, entries)
+        nothing = none.index_select(0, self.pattern)
         if self.parts:
             even = s.new_full(codes.shape, 1 / max(1, self.unknown - self.has_default))
             share = fallback((codes == 0).double() if self.has_default else None, even, slack)
@@ -64,7 +69,7 @@ class Heads(nn.Module):
             total = total.index_select(0, self.pattern)
             derived, nothing = derived / total, nothing / total
         if self.parts:
-            return torch.where(code == self.not_given, 1, derived)[None]
+            return torch.where(codes.index_select(1, self.part) == self.not_given, 1, derived)[None]
         return torch.stack([derived, nothing.expand_as(derived)])
 
     def reach(self, on: Bools, codes: Tensor) -> Tensor:

@@ -12,8 +12,9 @@ from abl import logspace
 from abl.kb.compilation.compiler import Circuit
 from abl.tensors import constant
 
-SLICE_TERMS = {"cpu": 1 << 18, "other": 1 << 25}
-"""Terms evaluated at once, over all examples. On a CPU they then stay in its cache."""
+SLICE_TERMS = {"cpu": 1 << 21, "other": 1 << 25}
+"""Terms evaluated at once, over all examples. On a CPU more would leave its cache, and fewer
+would spend their time on looking up indices."""
 STEEPEST = 1e200
 """A gradient is cut off here, so that multiplying it by a probability of zero gives no NaN."""
 

@@ -40,6 +40,8 @@ class Posterior:
             log_p = self.log_p.detach().requires_grad_()
             log_partition = self.count(log_p, self.weights.detach())
             (marginals,) = torch.autograd.grad(log_partition.sum(), log_p)
+        if not self.exact:  # A symbol that is split is counted once for each of its copies.
+            marginals = marginals / marginals.sum(-1, keepdim=True).clamp(min=logspace.TINY)
         return marginals.where(log_partition[..., None, None] > logspace.FLOOR, 0)
 
     @cached_property

@@ -17,13 +17,12 @@ from abl.inference.circuit import CircuitEngine
 from abl.inference.constraints import Constraints
 from abl.inference.firings import NEGLIGIBLE, Firings
 from abl.kb.arrays import Bools, Floats, Ints, Prior
+from abl.kb.compilation.choice import TOP_K, declared_top_k
 from abl.kb.compilation.listing import Listing, likeliest_choices
 from abl.kb.matrices import domain_sizes
 from abl.kb.parts import split
 from abl.kb.rules import Rules
 
-WORLDS = 256
-"""For each example."""
 DOUBT = 0.01
 """The search gives each state of a switch at least this probability, so both can be found."""
 
@@ -32,7 +31,7 @@ _ONLY = np.zeros(1, int)
 
 
 class TopKEngine(Engine):
-    """`observed` is [row, symbol that is not perceived]. `reason` says why nothing exact would do.
+    """`observed` is [row, symbol that is not perceived]. `obstacle` says why nothing exact would do.
 
     Without compiled `constraints`, the normaliser of soft ones is taken from a sample.
     """
@@ -43,7 +42,7 @@ class TopKEngine(Engine):
         perceived: Sequence[int],
         observed: Floats,
         priors: Sequence[Prior],
-        reason: str,
+        obstacle: str,
         constraints: Constraints | None = None,
     ) -> None:
         super().__init__()
@@ -51,9 +50,13 @@ class TopKEngine(Engine):
         self.observed, self.priors, self.constraints = observed, priors, constraints
         self.listing = Listing(rules, perceived)
         self.soft = bool(constraints or self.listing.soft)
+        declared = declared_top_k(rules)
+        self.obstacle, self.worlds = obstacle, declared or TOP_K
+        self.unasked = not declared and math.prod(self.sizes) > self.worlds
+        """Whether it leaves out some readings though the file did not ask for a search."""
         self.approximation = (
-            f"The rules are too large to compile: {reason}. So results are approximate, and rest "
-            f"on the {WORLDS} likeliest readings of each example."
+            f"{obstacle}. So results are approximate, and rest on the {self.worlds:,} likeliest "
+            "readings of each example."
         )
         self._order = np.argsort([*perceived, *np.setdiff1d(range(len(rules.symbols)), perceived)])
         self._codes: dict[str | None, int] = {}
@@ -104,14 +107,14 @@ class TopKEngine(Engine):
         ]
 
     def likeliest(self, log_p: Tensor, on: Bools, row: int, label: str | None) -> Ints | None:
-        readings, mass = self._likeliest(log_p[None], np.zeros(0), row, WORLDS)
+        readings, mass = self._likeliest(log_p[None], np.zeros(0), row, self.worlds)
         worlds = np.hstack([readings, np.tile(on[self.listing.helpers], (len(readings), 1))])
         return self._engine(worlds, mass, log_p.device).likeliest(log_p, on, 0, label)
 
     def _around(self, log_p: Tensor, weights: Tensor, row: int) -> CircuitEngine:
         """An exact engine for one example, were its likeliest worlds the only ones."""
         helpers = weights.detach().cpu().numpy()[self.listing.helpers]
-        return self._engine(*self._likeliest(log_p, helpers, row, WORLDS), log_p.device)
+        return self._engine(*self._likeliest(log_p, helpers, row, self.worlds), log_p.device)
 
     def _engine(self, worlds: Floats, mass: Floats, device: torch.device) -> CircuitEngine:
         circuit = self.listing.circuit(worlds, mass)
@@ -140,7 +143,7 @@ class TopKEngine(Engine):
         return worlds, mass
 
     def _sampled_constraints(self, log_p: Tensor, weights: Tensor) -> Constraints:
-        random, count = np.random.default_rng(0), 4 * WORLDS
+        random, count = np.random.default_rng(0), 4 * TOP_K
         mean = log_p.detach().exp().mean(tuple(range(log_p.dim() - 2))).cpu().numpy()
         sources = [*((np.arange(len(p)), p / p.sum()) for p in mean), *self.priors]
         symbols = np.array([random.choice(values, count, p=p) for values, p in sources], float)

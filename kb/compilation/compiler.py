@@ -1,28 +1,21 @@
 """From a rule file to its circuit, through the cache."""
 
-import contextlib
 import json
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from abl.kb.arrays import Bools, Floats, Ints, Prior
+from abl.kb.arrays import Floats, Ints, Prior
 from abl.kb.cache import Arrays, cached
-from abl.kb.compilation.elimination import Elimination, Factor
-from abl.kb.compilation.factor_graph import ZERO, FactorGraph
-from abl.kb.compilation.nodes import Nodes, Watch, roots
+from abl.kb.compilation.contraction import Plan
+from abl.kb.compilation.factor_graph import ZERO
 from abl.kb.compilation.patterns import tabulate
-from abl.kb.compilation.tape import Layers, Tape
-from abl.kb.errors import RuleError, TooLarge
+from abl.kb.compilation.strategy import Strategy, Watch
+from abl.kb.compilation.tape import Layers
+from abl.kb.errors import TooLarge
 from abl.kb.matrices import Indicators, domain_sizes, nothing_allowed
 from abl.kb.rules import Rules
-
-SHALLOW = 12
-"""With more layers than this, a second plan is tried that spends products to save layers."""
-LAYER_COST = 500
-"""About how many products take as long as the calls of one layer, in a batch of usual size."""
 
 
 @dataclass(frozen=True)
@@ -44,11 +37,26 @@ class Circuit:
     members: tuple[str, ...]
     """If the label is a set, the member that each part stands for."""
     layers: Layers
+    split: int = 0
+    """How many perceived symbols count as a fresh draw in each table that reads them."""
+    obstacle: str | None = None
+    """If any do, why the circuit cannot be exact. It starts with the place of a clause."""
 
     @property
     def terms(self) -> int:
         """The products that one evaluation takes."""
         return len(self.layers.target)
+
+    @property
+    def approximation(self) -> str | None:
+        """If it is not exact, what it does instead and why."""
+        if not self.split:
+            return None
+        return (
+            f"{self.obstacle}. So the circuit is approximate: {self.split:,} of the symbols count "
+            "as a fresh reading at each use (mini-buckets). That is exact only where the network "
+            "is sure of them."
+        )
 
 
 def compile_circuit(
@@ -58,33 +66,31 @@ def compile_circuit(
     priors: Sequence[Prior] = (),
     *,
     targets: bool = True,
-    watch: Watch = lambda done, total: None,
+    watch: Watch = lambda done, total, step: None,
 ) -> Circuit:
     """By default all symbols are perceived. `contexts` is [context, other symbol], with NaN for
     an empty cell. Without `targets`, the circuit holds just the constraints.
 
-    Past the limits of `budget.py` it raises `TooLarge`, whose message is only the reason.
+    Past the limits of `budget.py` it raises `TooLarge`, with a clause's place and the reason.
     """
     free = list(range(len(rules.symbols)) if perceived is None else perceived)
     known = np.zeros((1, 0)) if contexts is None else contexts
     domain_sizes(rules, free)
 
     def compute() -> Arrays:
-        try:
-            with rules.exclusively():
-                return _compile(rules, free, known, priors, targets, watch)
-        except TooLarge as excess:
-            if "seconds" in str(excess):
-                raise
-            return {"refusal": np.array(str(excess))}
-        except RecursionError:
-            return {"refusal": np.array("the clauses read too many variables in unlike orders")}
+        with rules.exclusively():
+            strategy = Strategy(rules, free, known, priors, targets, watch)
+            plan = strategy.plan()
+        why = {"reason": np.array(strategy.reason), "culprit": np.array(strategy.culprit)}
+        if plan is None and strategy.timed_out:  # Another machine may manage, so it is not kept.
+            raise TooLarge(_obstacle(rules, why))
+        return why if plan is None else why | _arrays(rules, plan, len(known))
 
     tables = [known, *(part for prior in priors for part in prior)]
     inputs = [json.dumps(["circuit", free, known.shape, targets]).encode()]
     arrays = cached(rules, inputs + [table.astype(float).tobytes() for table in tables], compute)
-    if "refusal" in arrays:
-        raise TooLarge(str(arrays["refusal"]))
+    if "result" not in arrays:
+        raise TooLarge(_obstacle(rules, arrays))
     if not known.size and arrays["result"] == ZERO:
         raise nothing_allowed(rules, "whatever values the symbols have")
     return Circuit(
@@ -96,78 +102,27 @@ def compile_circuit(
         patterns=Indicators(**Indicators.stored(arrays)),
         members=tuple(arrays["members"].tolist()),
         layers=Layers(*(arrays[name] for name in Layers._fields)),
+        split=int(arrays["split"]),
+        obstacle=_obstacle(rules, arrays) if arrays["split"] else None,
     )
 
 
-class _Ticker:
-    """Tells `watch` where we are, ten times a second at most."""
-
-    def __init__(self, watch: Watch, total: int) -> None:
-        self.watch, self.done, self.total, self._last = watch, 0, total, 0.0
-
-    def __call__(self) -> None:
-        if time.monotonic() > self._last + 0.1:
-            self._last = time.monotonic()
-            self.watch(self.done, self.total)
+def _obstacle(rules: Rules, arrays: Arrays) -> str:
+    """The cache keeps the clause's number, since its line may change."""
+    places = (rules.place(c.file, c.line) for c in rules.clauses if c.number == arrays["culprit"])
+    return f"{next(places, rules.place())}: {arrays['reason']}"
 
 
-def _compile(
-    rules: Rules,
-    perceived: list[int],
-    contexts: Floats,
-    priors: Sequence[Prior],
-    targets: bool,
-    watch: Watch,
-) -> Arrays:
-    constraints, parts = roots(rules)
-    tick = _Ticker(watch, len(constraints) + targets * len(parts) + 1)
-    graph = FactorGraph(Nodes(rules, perceived, contexts, priors, tick), perceived)
-    for root in constraints:
-        graph.constrain(root)
-        tick.done += 1
-    soft = any(affine.slope for affine in graph.affine)
-    members: list[str] = []
-    if targets and rules.parts and rules.parts.kind == "set":
-        members = graph.members(parts[0])
-        parts, tick.total = parts * len(members), tick.total + len(members)
-    for part, clauses in enumerate(parts if targets else []):
-        graph.derive(part, clauses, members[part] if members else None)
-        tick.done += 1
-    graph.finish()
-    patterns = tabulate(rules, list(graph.patterns))
-    layers = _contract(graph, domain_sizes(rules, perceived), tick)
-    watch(tick.total, tick.total)
+def _arrays(rules: Rules, plan: Plan, contexts: int) -> Arrays:
+    graph = plan.graph
     return {
         "affine": np.array(graph.affine, float),
         "chosen": np.array(graph.chosen, int).reshape(-1, 2),
         "heads": np.array(graph.heads, int).reshape(-1, 2),
-        "starts": np.array(graph.starts, np.int32).reshape(-1, len(contexts)).T,
-        "soft": np.array(soft),
-        "members": np.array(members, str),
-        **patterns.arrays(),
-        **layers._asdict(),
+        "starts": np.array(graph.starts, np.int32).reshape(-1, contexts).T,
+        "soft": np.array(graph.soft),
+        "members": np.array(graph.members, str),
+        "split": np.array(plan.split),
+        **tabulate(rules, list(graph.patterns)).arrays(),
+        **plan.layers._asdict(),
     }
-
-
-def _contract(graph: FactorGraph, sizes: list[int], tick: _Ticker) -> Layers:
-    lengths = [len(graph.affine), len(sizes) * max(sizes, default=0), len(graph.chosen)]
-    *starts, inputs = np.cumsum([0, *lengths, len(graph.heads)]).tolist()
-    first = dict(zip(("affine", "perceived", "chosen", "head"), starts, strict=True))
-    factors = [Factor(*table) for table in graph.tables] + [
-        Factor((variable,), np.arange(len(places))[:, None], first[block] + places, unscaled=1)
-        for variable, block, places in graph.inputs
-    ]
-
-    def plan(small: int) -> tuple[Layers, Bools]:
-        tape = Tape(inputs)
-        return tape.layers(Elimination(graph.sizes, factors, tape, small).run(tick))
-
-    plans = [plan(32)]
-    if len(plans[0][0].shapes) > SHALLOW:
-        with contextlib.suppress(TooLarge):
-            plans.append(plan(512))
-    layers, reached = min(plans, key=lambda p: len(p[0].target) + LAYER_COST * len(p[0].shapes))
-    for (block, place), message in graph.errors.items():
-        if reached[first[block] + place]:
-            raise RuleError(message)
-    return layers

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from abl.kb.arrays import Ints, distinct, ragged
+from abl.kb.arrays import Bools, Ints, distinct, ragged
 from abl.kb.compilation import budget
 from abl.kb.compilation.budget import Allowance
 from abl.kb.compilation.factor_graph import ONE, ZERO
@@ -16,7 +16,12 @@ from abl.kb.compilation.tape import Tape
 
 RESCALE_AFTER = 8
 """Inputs that may be multiplied with no danger of underflow."""
-TOO_WIDE = "the variables are so entangled that the circuit needs over {} products"
+SMALL_JOIN = 200_000
+"""Rows that one join may have, however few products are allowed."""
+GOLDEN, MIXING = 0x9E3779B97F4A7C15, [(30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)]
+"""The constants of the SplitMix64 hash."""
+TOO_MANY = "its variables are so entangled that an exact circuit needs joins of over {} rows"
+TOO_WIDE = "its variables are so entangled that an exact circuit needs over {} products"
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,17 +36,17 @@ class Factor:
 
 class Elimination:
     """Among joins of up to `small` rows the shallowest goes first, not the cheapest. That folds a
-    chain of N links into about log N layers."""
+    chain of N links into about log N layers. `limit` is on the products."""
 
     def __init__(
-        self, sizes: Sequence[int], factors: Sequence[Factor], tape: Tape, small: int
+        self, sizes: Sequence[int], factors: Sequence[Factor], tape: Tape, small: int, limit: int
     ) -> None:
-        self.sizes, self.tape, self.small = sizes, tape, small
+        self.sizes, self.tape, self.small, self.limit = sizes, tape, small, limit
         self._log_sizes = [math.log2(max(1, size)) for size in sizes]
         self._buckets: list[dict[Factor, None]] = [{} for _ in sizes]
         self._scalars: list[Factor] = []
-        self._terms = Allowance(budget.TERMS, TOO_WIDE)
-        self._rows = Allowance(budget.JOINED_ROWS, "planning the circuit joins over {} rows")
+        self._terms = Allowance(limit, TOO_WIDE)
+        self._rows = Allowance(budget.JOINED_ROWS, TOO_MANY)
         for factor in factors:
             self._add(factor)
 
@@ -126,13 +131,10 @@ class Elimination:
         if not len(rows) or (len(groups) == len(rows) and len(slots) < 2):
             return Factor(tuple(kept), rows, slots[0] if slots else None, depth, unscaled)
         a, b = (slots + [np.full(len(rows), ONE)] * 2)[:2]
-        if len(groups) == len(rows):  # Nothing is summed, and equal products are made once.
-            pairs, where = np.unique(a.astype(np.int64) << 32 | b, return_inverse=True)
-            a, b, group = pairs >> 32, pairs & 0xFFFFFFFF, np.arange(len(pairs))
-        else:
-            where, example = np.arange(len(groups)), np.empty(len(groups), np.int64)
-            example[group] = np.arange(len(rows))
-            rows = rows[example]
+        example = np.empty(len(groups), np.int64)
+        example[group] = np.arange(len(rows))
+        needed, where = _distinct_sums(a, b, group, len(groups))
+        rows, a, b, group = rows[example], a[needed], b[needed], where[group[needed]]
         self._terms.spend(len(a))
         rescale = unscaled >= RESCALE_AFTER
         made = self.tape.record(a, b, group, depth + 1, rescale=rescale)
@@ -148,7 +150,7 @@ class Elimination:
         start = np.searchsorted(theirs[order], ours, "left")
         counts = np.searchsorted(theirs[order], ours, "right") - start
         width = 1 + (len(first.variables) + len(second.variables)) // 48
-        for allowance in (Allowance(budget.TERMS, TOO_WIDE), self._rows):
+        for allowance in (Allowance(max(self.limit, SMALL_JOIN), TOO_WIDE), self._rows):
             allowance.spend(int(counts.sum()) * width)
         left, place = ragged(counts)
         return left, order[start[left] + place]
@@ -165,6 +167,19 @@ class Elimination:
                 bound * self.sizes[variable],
             )
         return keys
+
+
+def _distinct_sums(a: Ints, b: Ints, group: Ints, groups: int) -> tuple[Bools, Ints]:
+    """Groups of the same products are summed once. Returns the products that are still needed, and
+    each group's position among the distinct sums. Sums are told apart by 64-bit hashes."""
+    terms = (a.astype(np.uint64) << np.uint64(32)) + b.astype(np.uint64) + np.uint64(GOLDEN)
+    for shift, factor in MIXING:
+        terms = (terms ^ terms >> np.uint64(shift)) * np.uint64(factor)
+    hashes = np.zeros(groups, np.uint64)
+    np.add.at(hashes, group, terms)
+    _, first, where = np.unique(hashes, return_index=True, return_inverse=True)
+    order = np.argsort(np.argsort(first))  # As they came, so that neighbours stay near in memory.
+    return first[where[group]] == group, order[where]
 
 
 _UNIT = Factor((), np.zeros((1, 0), np.int32))

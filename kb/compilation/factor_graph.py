@@ -19,7 +19,7 @@ from abl.kb.arrays import Ints, distinct_rows
 from abl.kb.compilation import budget
 from abl.kb.compilation.budget import Allowance
 from abl.kb.compilation.diagrams import Layer, State
-from abl.kb.compilation.nodes import TRUSTED, Nodes, Outcome, Root
+from abl.kb.compilation.nodes import SILENT, TRUSTED, Nodes, Outcome, Root
 from abl.kb.compilation.patterns import Pattern, membership, pattern
 from abl.kb.errors import TooLarge
 from abl.kb.rules import Leaf
@@ -29,7 +29,6 @@ Value = TypeVar("Value", bound=Hashable)
 
 ONE, ZERO = 0, 1
 """The first two affine inputs."""
-SILENT = Leaf((), False)
 SMALL_JOINT = 2_000
 """With one label, a chain of the target clauses is exact too, so a joint must be small to pay."""
 
@@ -59,7 +58,7 @@ class FactorGraph:
     """Variables are numbered as the rules first reach them, so names and declarations leave no
     trace in the order."""
 
-    def __init__(self, nodes: Nodes, perceived: Sequence[int]) -> None:
+    def __init__(self, nodes: Nodes, perceived: Sequence[int], rows: int) -> None:
         self.nodes = nodes
         self.sizes: list[int] = []
         self.tables: list[Table] = []
@@ -74,13 +73,31 @@ class FactorGraph:
         self.patterns: dict[Pattern, int] = {}
         self.errors: dict[tuple[Block, int], str] = {}
         """The inputs that stand for an error in the rules."""
+        self.soft = False
+        """Whether the weights decide what is allowed."""
+        self.members: list[str] = []
+        """If the label is a set, the member that each part stands for."""
         self._perceived = {symbol: position for position, symbol in enumerate(perceived)}
         self._width = max((nodes.sizes[symbol] for symbol in perceived), default=0)
+        self.perceived_inputs = len(perceived) * self._width
         self._numbers: dict[int, int] = {}
         self._undefined: list[int] = []
-        self._rows = Allowance(budget.ROWS, "the tables have over {} rows")
+        self._rows = Allowance(rows, "its tables have over {} rows")
 
-    def constrain(self, root: Root) -> None:
+    def build(self, constraints: Sequence[Root], parts: Sequence[Sequence[Root]]) -> None:
+        """`parts` holds the target clauses for each part of the label."""
+        for root in constraints:
+            self._constrain(root)
+        self.soft = any(affine.slope for affine in self.affine)
+        if parts and self.nodes.rules.is_set:
+            self.members = self._labels(parts[0])
+            parts = [parts[0]] * len(self.members)
+        for part, clauses in enumerate(parts):
+            self._derive(part, clauses, self.members[part] if self.members else None)
+        for symbol in self._perceived:  # One that no rule reads is summed over all the same.
+            self._number(symbol)
+
+    def _constrain(self, root: Root) -> None:
         """Rule out the worlds in which an `inconsistent` clause holds, or make them pay."""
         outcomes = self.nodes.ground(root.node).outcomes
         start, layers, ends = self._unroll([root.node])
@@ -100,12 +117,12 @@ class FactorGraph:
             self.inputs.append(Input(variable, "affine", positions))
         self._define_nodes()
 
-    def members(self, roots: Sequence[Root]) -> list[str]:
+    def _labels(self, roots: Sequence[Root]) -> list[str]:
         """All the labels that these target clauses derive."""
         outcomes = [each for root in roots for each in self.nodes.ground(root.node).outcomes]
         return sorted({label for o in outcomes if not isinstance(o, str) for label in o.labels})
 
-    def derive(self, part: int, roots: Sequence[Root], member: str | None = None) -> None:
+    def _derive(self, part: int, roots: Sequence[Root], member: str | None = None) -> None:
         """Add the target clauses for one part of the label, which may be a set's `member`."""
         own = {
             r: [membership(o, member) for o in self.nodes.ground(r.node).outcomes] for r in roots
@@ -133,11 +150,6 @@ class FactorGraph:
                 self.errors["head", len(self.heads)] = each
             self.heads.append((part, self.patterns.setdefault(each, len(self.patterns))))
         self._define_nodes()
-
-    def finish(self) -> None:
-        """A perceived symbol that no rule reads is summed over all the same."""
-        for symbol in self._perceived:
-            self._number(symbol)
 
     def _chain(self, roots: Sequence[Root], each: list[list[Outcome]]) -> tuple[int, list[Pattern]]:
         """Gather the labels clause by clause, with the clauses' switches as variables."""
@@ -168,7 +180,9 @@ class FactorGraph:
             self._rows.spend(len(nodes) * self.nodes.contexts // 64)
             first, start = distinct_rows(np.stack(np.broadcast_arrays(*diagrams), 1))
         states = list(map(tuple, first.tolist()))
-        return start, *self.nodes.diagrams.unroll(states, *limits, self._rows)
+        return start, *self.nodes.diagrams.unroll(
+            states, *limits, self._rows, once=self.nodes.reads_once
+        )
 
     def _automaton(
         self, start: Ints, layers: list[Layer], ends: list[Value], output: int | None = None
@@ -189,13 +203,15 @@ class FactorGraph:
         for variable, following in layers:
             states, size = following.shape
             apart += following.size
-            if len(rows) * size > 2 * apart:  # Layers share a table until it outgrows them.
+            number = self._number(variable)
+            # Layers share a table until it outgrows them.
+            if len(rows) * size > 2 * apart or number in variables:
                 self.tables.append(
                     Table((*variables, link := self._new(states)), np.column_stack([rows, state]))
                 )
                 variables, state, apart = [link], np.arange(states), following.size
                 rows = state[:, None]
-            variables.append(self._number(variable))
+            variables.append(number)
             rows = np.column_stack([rows.repeat(size, 0), np.tile(np.arange(size), len(rows))])
             state = following[state].ravel()
         codes, values = _coded(ends) if output is None else (np.array(ends), ends)

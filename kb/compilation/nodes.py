@@ -7,7 +7,7 @@ context leads, and what a context tells is not left in its diagram.
 
 import json
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -21,14 +21,15 @@ from abl.kb.errors import TooLarge
 from abl.kb.grounding import forks_at, number_text
 from abl.kb.rules import Leaf, Rules
 
-Watch = Callable[[int, int], None]
-"""Called with the work done and the work in all."""
 Residual = int | Ints
 """A diagram for each of some contexts, or one for them all."""
 Outcome = Leaf | str
 """What a clause derives, or the message of the error that it raises."""
 
 TRUSTED = -1
+SILENT = Leaf((), False)
+PROBES = 16
+"""Random paths, from which the size of a large tree is estimated before it is grown."""
 
 
 class Root(NamedTuple):
@@ -37,6 +38,8 @@ class Root(NamedTuple):
     node: int
     rule: int
     """The weighted rule whose switch the node leaves to its reader, or `TRUSTED`."""
+    clause: int
+    """Its number, or 0 for a whole predicate."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +63,7 @@ def roots(rules: Rules) -> tuple[list[Root], list[list[Root]]]:
     reply = rules.ask("share")
     rule = {clause.number: index for index, clause in enumerate(rules.weighted)}
     constraints, *parts = (
-        [Root(node - 1, rule.get(number, TRUSTED)) for node, number in group]
+        [Root(node - 1, rule.get(number, TRUSTED), number) for node, number in group]
         for group in [reply["constraints"], *reply["parts"]]
     )
     return constraints, parts
@@ -75,6 +78,9 @@ def outcome(rules: Rules, reply: Any) -> Outcome:
 class Nodes:
     """`contexts` is [context, symbol that is not perceived], with NaN for an empty cell."""
 
+    reads_once = True
+    """Whether its diagrams are to be unrolled so that they read each variable once."""
+
     def __init__(
         self,
         rules: Rules,
@@ -82,8 +88,12 @@ class Nodes:
         contexts: Floats,
         priors: Sequence[Prior],
         tick: Callable[[], None],
+        runs: int | None = None,
     ) -> None:
         self.rules, self.contexts, self.tick = rules, len(contexts), tick
+        self._node_runs = budget.NODE_RUNS if runs is None else min(runs, budget.NODE_RUNS)
+        self.working_on: int | None = None
+        """The root that was begun last."""
         self.diagrams = Diagrams()
         self.nodes: dict[int, Node] = {}
         self.sizes = {index: len(rules.symbols[index].values or ()) for index in perceived}
@@ -112,7 +122,9 @@ class Nodes:
 
     def ground(self, root: int) -> Node:
         """Ground a root and every node that it needs, with no recursion in Python."""
-        stack = [] if root in self.nodes else [self._grow(root, is_root=True)]
+        if root in self.nodes:
+            return self.nodes[root]
+        self.working_on, stack = root, [self._grow(root, is_root=True)]
         while stack:
             if (needed := next(stack[-1], None)) is None:
                 stack.pop()
@@ -120,16 +132,34 @@ class Nodes:
                 stack.append(self._grow(needed, is_root=False))
         return self.nodes[root]
 
+    def check_time(self) -> None:
+        if time.monotonic() > self._deadline:
+            raise TooLarge(f"grounding takes over {budget.SECONDS} seconds")
+
+    def reach(self, node: int) -> int:
+        """How many variables a node depends on."""
+        found, pending = set[int](), [node]
+        while pending:
+            if (own := self.nodes.get(pending.pop())) is not None:
+                new = {v for d in np.unique(own.diagram).tolist() for v in self.diagrams.support(d)}
+                pending += new - found
+                found |= new
+        return len(found)
+
     def _grow(self, node: int, *, is_root: bool) -> Iterator[int]:
         """Build one node's tree, level by level. Yields each node that must be built first."""
         self._count.spend(1)
-        runs = Allowance(budget.NODE_RUNS, "one clause or tabled call takes over {} runs of Prolog")
+        runs = Allowance(self._node_runs, "a call in it takes over {} runs of Prolog")
         levels: list[list[int | _Branch]] = []
         outcomes: list[Outcome] = []
         read: set[int] = set()
         forks = ["root"]
         frontier: list[tuple[str, Ints]] = [("", np.arange(self.contexts))]
         while forks:
+            if len(frontier) > budget.SMALL_TREE and self.contexts == 1:
+                estimate = yield from self._probe(node, frontier, outcomes, is_root=is_root)
+                if estimate > 3 * runs.limit:
+                    runs.spend(estimate)
             codes = self._ask(node, forks, outcomes, is_root=is_root)
             for variable in dict.fromkeys(~code for code in codes if code < 0):
                 read.add(variable)
@@ -147,9 +177,7 @@ class Nodes:
                     allowance.spend(len(children))
                 if branch.sharers is not None:  # These take memory for each context.
                     self._runs.spend(sum(map(len, children)) // 64)
-                spelling = self._spelling.get(~code)
-                texts = [spelling[c] if spelling else str(c) for c in branch.codes]
-                paths, own = forks_at(path, ~code, texts)
+                paths, own = forks_at(path, ~code, self._texts(branch))
                 frontier += zip(paths, children, strict=True)
                 forks += own
                 self._runs.spend(len(children) * (len(path) // 256))
@@ -161,6 +189,29 @@ class Nodes:
         if len(unknown) < len(read) and all(self.sizes[variable] == 1 for variable in unknown):
             self._known[node] = np.broadcast_to(np.maximum(~diagram, -1), self.contexts)
 
+    def _probe(
+        self, node: int, frontier: list[tuple[str, Ints]], outcomes: list[Outcome], *, is_root: bool
+    ) -> Generator[int, None, int]:
+        """Knuth's estimate of the leaves below: the product of the branchings on a random path."""
+        random, total = np.random.default_rng(0), 0
+        for start in random.integers(len(frontier), size=PROBES).tolist():
+            (path, contexts), size = frontier[start], len(frontier)
+            before, _, last = path.rpartition(",")
+            variable, _, code = last.partition("-")
+            forks = forks_at(before, int(variable) - 1, [code])[1]
+            while (needed := ~self._ask(node, forks, outcomes, is_root=is_root)[0]) >= 0:
+                if needed not in self.sizes:
+                    yield needed
+                texts = self._texts(self._branch(needed, contexts)[0])
+                (path,), forks = forks_at(path, needed, [texts[random.integers(len(texts))]])
+                size *= len(texts)
+            total += size
+        return total // PROBES
+
+    def _texts(self, branch: _Branch) -> list[str]:
+        spelling = self._spelling.get(branch.variable)
+        return [spelling[code] if spelling else str(code) for code in branch.codes]
+
     def _ask(
         self, node: int, forks: list[str], outcomes: list[Outcome], *, is_root: bool
     ) -> list[int]:
@@ -168,8 +219,7 @@ class Nodes:
         codes: list[int] = []
         done = 0
         while done < len(forks):
-            if time.monotonic() > self._deadline:
-                raise TooLarge(f"grounding takes over {budget.SECONDS} seconds")
+            self.check_time()
             some, root = ",".join(forks[done : done + 2000]), str(is_root).lower()
             reply = self.rules.ask(f"node({node + 1},{self._closed},{root},[{some}])")
             self._closed.clear()

@@ -7,8 +7,6 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from abl.kb.compilation import budget
-from abl.kb.compilation.budget import Allowance
 from abl.kb.compilation.nodes import TRUSTED, Outcome
 from abl.kb.matrices import Indicators, row_width
 from abl.kb.parts import YES, default_part
@@ -59,8 +57,6 @@ def tabulate(rules: Rules, patterns: Sequence[Pattern]) -> Indicators:
         for number, each in enumerate(sound)
         for label in dict.fromkeys(label for _, leaf in each for label in leaf.labels)
     ]
-    cells = Allowance(budget.CASES, "the rules derive their labels in over {} ways")
-    cells.spend(len(sound) * len(labels))
     any_row = np.array([row(each, None) for each in sound], int)
     width = row_width(count) * (1 + bool(max(rows) >> first_cut))
     packed = np.frombuffer(b"".join(bits.to_bytes(width, "little") for bits in rows), np.uint8)
