@@ -15,7 +15,7 @@ from abl.data.examples import Examples
 from abl.guard.members import CrossValidation, TableMembers
 from abl.guard.mixture import DATA, RULES, Mixture
 from abl.inference.base import Engine
-from abl.inference.choice import engine_for
+from abl.inference.choice import announced, engine_for
 from abl.kb.arrays import Ints
 from abl.kb.errors import AblError, DataError
 from abl.kb.rules import Rules
@@ -172,7 +172,7 @@ class _Fit:
         )
         self.progress("Grounding the rules", 1, 1, "")
         refuse_other_spellings(rules, engine, examples.targets)
-        return engine
+        return announced(engine)
 
     def _perceive(
         self, engine: Engine, runs: list[TrainingRun], splits: list[Split]

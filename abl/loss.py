@@ -16,8 +16,8 @@ from abl import logspace
 from abl.data.examples import Examples
 from abl.data.labels import LabelReader
 from abl.inference.base import Engine, Marginals, Sums
-from abl.inference.choice import engine_for
-from abl.inference.fallback import fallback
+from abl.inference.choice import announced, engine_for
+from abl.inference.fallback import explanation_floor, fallback
 from abl.inference.posterior import Posterior
 from abl.kb.arrays import Ints
 from abl.kb.errors import AblError
@@ -27,6 +27,7 @@ from abl.kb.parameters import Parameters
 from abl.kb.parts import in_order
 from abl.kb.rules import Rules
 from abl.predictions import Predictions
+from abl.progress import Progress, on_stderr
 from abl.rules.audit import audit
 from abl.rules.grounding import Grounding
 from abl.rules.model import RuleModel
@@ -67,6 +68,8 @@ class AbductionLoss(nn.Module):
     Eq. 6 trains both. `sigma` is the threshold of Eq. 5. `slack` allows for wrong labels; at 0,
     and always under "paper", an example that nothing explains adds nothing to the loss.
     `labels` are the training labels, if known: their frequencies sharpen that allowance.
+    Compiling that takes a while reports to `progress`, by default on standard error. If the sums
+    cannot be exact, there is an `ApproximationWarning`.
     """
 
     def __init__(
@@ -78,6 +81,7 @@ class AbductionLoss(nn.Module):
         slack: float = SLACK,
         labels: Iterable[object] = (),
         engine: Engine | None = None,
+        progress: Progress | None = None,
     ) -> None:
         super().__init__()
         if objective not in ("safe", "paper"):
@@ -85,7 +89,9 @@ class AbductionLoss(nn.Module):
         self.rules, self.default = rules, rules.default
         self.objective, self.sigma = objective, sigma
         self.slack = slack if objective == "safe" else 0.0
-        self.engine = engine or engine_for(rules, as_printed=objective == "paper")
+        self.engine = engine or announced(
+            engine_for(rules, as_printed=objective == "paper", progress=progress or on_stderr())
+        )
         self.members = in_order(self.engine.members, rules.labels)
         """If the label is a set, its possible members, in the order of a multi-hot row."""
         known = self.members if rules.is_set and self.engine.labels else self.engine.labels
@@ -114,6 +120,9 @@ class AbductionLoss(nn.Module):
             [max(self.counts[t or ""], 0.5) / (others or 50) for t in texts]
         )
         share = fallback(None if self.default is None else default, frequency, self.slack)
+        # A label that random symbols all but never give must not be explained away as noise.
+        rates = self.engine.base_rates()
+        share = share.minimum(like.new_tensor([rates.get(t or "", 1) for t in texts]) + default)
         return Targets(
             keys.to(like.device),
             default,
@@ -256,8 +265,7 @@ class AbductionLoss(nn.Module):
 
     @property
     def explanation_floor(self) -> float:
-        """Explanations that weigh hardly more than the slack count as none."""
-        return math.log(5 * self.slack) if self.slack else logspace.FLOOR
+        return explanation_floor(self.slack)
 
     @torch.no_grad()
     def desaturate(self, log_p: Tensor, targets: Targets) -> None:

@@ -1,8 +1,10 @@
 """The terminal. Users' text is never read as markup or as control codes."""
 
 import re
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from rich import box
 from rich.console import Console, ConsoleRenderable
@@ -11,6 +13,7 @@ from rich.progress import Progress as Bars
 from rich.table import Column, Table
 from rich.text import Text
 
+from abl.kb.errors import ApproximationWarning
 from abl.progress import Progress
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -39,6 +42,22 @@ def table(*headers: str) -> Table:
         for h in headers
     ]
     return Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+
+
+@contextmanager
+def plain_warnings() -> Iterator[None]:
+    """An approximation is announced as a sentence, not with Python's file and line."""
+    usual = warnings.showwarning
+
+    def show(message: Warning | str, category: type[Warning], *where: Any, **more: Any) -> None:
+        if category is ApproximationWarning:
+            errors.print(f"Training is approximate. {message}", style="yellow", soft_wrap=True)
+        else:
+            usual(message, category, *where, **more)
+
+    with warnings.catch_warnings(action="always", category=ApproximationWarning):
+        warnings.showwarning = show
+        yield
 
 
 @contextmanager

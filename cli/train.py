@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from abl.cli import options
-from abl.cli.console import errors, progress_bars
+from abl.cli.console import errors, plain_warnings, progress_bars
 from abl.cli.verdicts import show_result
 from abl.kb.rules import Rules
 from abl.progress import Progress, silent
@@ -98,6 +98,7 @@ def train(
         if team.rank == 0:  # Under torchrun, the other processes only train.
             draft = stack.enter_context(drafting(out, name, resume=resume, overwrite=overwrite))
             bars = stack.enter_context(progress_bars())
+            stack.enter_context(plain_warnings())
         if data:
             examples = from_tables(rules, data, test, grid, settings.seed)
         else:
