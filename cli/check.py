@@ -1,12 +1,13 @@
 """`abl check`"""
 
 from decimal import Decimal
+from functools import partial
 from pathlib import Path
 
 import click
 
 from abl.cli import options
-from abl.cli.console import say, table
+from abl.cli.console import progress_bars, say, table
 from abl.kb.rules import Rules
 
 SHOWN_RULES = 100
@@ -17,11 +18,14 @@ SHOWN_RULES = 100
 @click.option("--strict", is_flag=True, help="Exit with status 1 if there is a warning.")
 @options.trust
 def check(file: Path, strict: bool, trust: bool) -> None:
-    """Vet a rule file, without data and without torch."""
+    """Vet and compile a rule file, without data and without torch."""
     from abl.kb import check as checking
+    from abl.kb.compilation.forecast import forecast
 
     rules = Rules(file, trust=trust)
     checkup = checking.check(rules)
+    with progress_bars() as bars:
+        engine = forecast(rules, partial(bars, "Compiling the rules"))
     _show_symbols(rules)
     if rules.weighted:
         listed = table(">line", "weighted rule", ">weight", ">fires in")
@@ -46,13 +50,16 @@ def check(file: Path, strict: bool, trust: bool) -> None:
             f"{combinations:,}" if combinations < 10**15 else f"{Decimal(combinations):.1e}"
         )
         say(f"At most {count_text} explanations; they were not enumerated.")
+    say(f"Engine: {engine.engine}, {'exact' if engine.exact else 'not exact'}; {engine.cost}.")
+    if engine.caveat:
+        say(f"{engine.caveat} This concerns only symbols that a network reads.", "yellow")
     for note in checkup.notes:
         say(note, "yellow")
     for file, line, warning in checkup.warnings:
         say(f"{rules.place(file, line)}: {warning}", "yellow")
     if checkup.warnings and strict:
         raise SystemExit(1)
-    if not checkup.warnings and not checkup.notes:
+    if not checkup.warnings and not checkup.notes and engine.exact:
         say("No warnings.", "green")
 
 

@@ -9,6 +9,7 @@ it has done. So Python can show progress, and stop it at any point.
 :- use_module(library(apply)).
 :- use_module(library(lists)).
 :- use_module(abduce).
+:- use_module(clauses).
 :- use_module(faults).
 :- use_module(sharing).
 :- use_module(streams).
@@ -49,7 +50,8 @@ start_diagrams(Program, Roots, Options) :-
 %     - `inferences`: how many have been made so far.
 %     - `diagram` and `leaves`: those of the next root.
 %     - `variables`: the nodes and the cycles of atoms that the diagrams read.
-%     - `refusal`: why the next root cannot be done.
+%     - `refusal`: why the next root cannot be done. With `lazy`, a strict
+%       evaluation may do better.
 
 next_diagrams(Reply) :-
     running(Engine),
@@ -66,9 +68,12 @@ evaluate(Program, Last, Roots, Options, Reply) :-
           Error,
           refusal(Error, Reply)).
 
-refusal(Error, _{refusal: Reason}) :-
+refusal(Error, _{refusal: Reason, lazy: Lazy}) :-
+    truth(Error == too_many_nodes, Lazy),
     (   Error = gave_up(Reason)
     ->  true
+    ;   Lazy == true
+    ->  Reason = "its calls have too many distinct arguments"
     ;   Error = error(resource_error(_), _)
     ->  Reason = "symbolic execution runs out of memory"
     ;   format(string(Reason), "symbolic execution stops at ~W", [Error, [max_depth(6)]])

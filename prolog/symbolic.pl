@@ -325,7 +325,7 @@ may_be_node(Leaves) :-
 node(Diagram, Leaves, Variable) :-
     new_node(Diagram, Leaves, Variable),
     (   nb_getval(abl_node_limit, Most), Variable > Most
-    ->  give_up("its calls have too many distinct arguments", [])
+    ->  throw(too_many_nodes)
     ;   true
     ).
 

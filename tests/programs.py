@@ -94,3 +94,80 @@ class BruteForce:
         derives = torch.tensor([[label in found for found in self.derived] for label in labels])
         nothing = torch.tensor([not found for found in self.derived])
         return torch.stack([(mass * derives).sum(1), (mass * nothing).sum(1), mass.sum(1)])
+
+
+PRELUDE = """\
+symbol(s(I), Values) :- nth0(I, [[0, 1], [0, 1, 2], [0, 1], [0, 1, 2], [0, 1]], Values).
+odd(X) :- X mod 2 =:= 1.
+step(X, A, B) :- ( X > A -> B is X ; B is (A + X) mod 3 ).
+total([], 0).
+total([X|Xs], S) :- total(Xs, R), S is R + X.
+top([], M, M).
+top([X|Xs], M0, M) :- X > M0, !, top(Xs, X, M).
+top([_|Xs], M0, M) :- top(Xs, M0, M).
+sign(0, S) => S = 0.
+sign(1, S) => S = 2.
+ones(N) --> [1], ones(M), { N is M + 1 }.
+ones(0) --> [].
+:- table reach/2, upto/2.
+arc(A, B) :- s(A, V), V > 0, B is (A + V) mod 5.
+reach(A, B) :- arc(A, B).
+reach(A, C) :- reach(A, B), reach(B, C).
+upto(0, 0).
+upto(I, N) :- I > 0, J is I - 1, upto(J, M), ( N = M ; s(I, V), N is M + V ).
+"""
+
+# A, B and C are numbers that are bound, and K and L lists. G is some goals, which bind X.
+TESTS = """\
+A < B | A =:= B | A == B | A \\== B | A = B | A \\= B | f(A, B) = f(C, 1) | odd(A) | ! | ! \
+| \\+ (G) | \\+ \\+ (G, X > A) | forall((G), X >= A) | once((G)) | (G, ! ; odd(A)) | call((G, !)) \
+| memberchk(A, L) | is_set(L) | L = [_, _|_] | L == K | L \\= [] | maplist(=<(A), L) \
+| reach(A, B) | \\+ reach(A, A) | (A > B -> ! ; true) | integer(A) | ignore((G, X > 1))"""
+NUMBERS = """\
+s(I, V) | s(I, V) | s(_, V) | s(A, V) | member(V, [A, B, A]) | member(V, L) | V is (A + B) mod 4 \
+| V is 2 // A | (G -> V = X ; V = A) | (G *-> V = X ; V = A) | (V = A ; G, V = X) | H(A, V) \
+| H(A, V) | sum_list(L, V) | max_list(L, V) | length(L, V) | foldl(step, L, A, V) | total(L, V) \
+| top(L, A, V) | last(L, V) | nth0(A, L, V) | sign(A, V) | aggregate_all(count, (G), V) \
+| aggregate_all(sum(X * A), (G), V) | aggregate_all(max(X), (G), V) | phrase(ones(V), L, _) \
+| catch(V is 2 // A, _, V = 3) | between(A, 2, V) | once((between(0, inf, V), V > A)) \
+| aggregate_all(sum(X), upto(3, X), V) | T =.. [f, A, B], arg(2, T, V)"""
+LISTS = """\
+findall(X, (G), V) | findall(X, (G), V) | findall(X, s(_, X), V) | V = [A, B, C] \
+| include(odd, L, V) | maplist(H, L, V) | sort(L, V) | msort(L, V) | sort(0, @>=, L, V) \
+| reverse(L, V) | append(K, L, V) | append(V, _, L) | setof(X, Y^s(Y, X), V) \
+| bagof(X, s(X, Y), V) | setof(X, reach(A, X), V) | maplist([X, Y]>>(Y is X + 1), L, V) \
+| findall(X, (G), V, L) | subtract(L, [A], V)"""
+
+
+def natural_program(seed: int, targets: int) -> str:
+    """Cuts, negation, findall, duplicate answers, folds, errors and tables, nested at random."""
+    rng, fresh = random.Random(seed), (f"V{n}" for n in itertools.count())
+
+    def goals(numbers: list[str], lists: list[str], helpers: int, depth: int) -> tuple[str, str]:
+        """Some goals, and a number that the last of them binds."""
+        numbers, lists, made = [*numbers], [*lists], []
+        for forms in [*rng.choices([TESTS, NUMBERS, LISTS], k=rng.randint(0, 2 * depth)), NUMBERS]:
+            banned = "G" * (depth == 0) + "H" * (helpers == 0)
+            form = rng.choice([f for f in forms.split(" | ") if not set(f) & set(banned)])
+            names = {name: rng.choice([*numbers[-3:] * 3, "1"]) for name in "ABC"}
+            names |= {name: rng.choice(lists[-2:]) for name in "KL"}
+            names |= {name: next(fresh) for name in "TVXY"}
+            names |= {"I": str(rng.randrange(5)), "H": f"h{rng.randrange(max(1, helpers))}"}
+            if "G" in form:
+                names["G"], names["X"] = goals(numbers, lists, helpers, depth - 1)
+            made.append(form.translate(str.maketrans(names)))
+            {TESTS: [], NUMBERS: numbers, LISTS: lists}[forms].append(names["V"])
+        return ", ".join(made), numbers[-1]
+
+    def body(number: str, helpers: int, depth: int) -> str:
+        start = f"s({rng.randrange(5)}, P), findall(Q, (s(R, Q), R > {rng.randrange(4)}), Qs)"
+        text, last = goals([number, "P"], ["Qs"], helpers, depth)
+        return f"{start}, {text}, Out = {last}"
+
+    lines = [
+        f"{'0.5 :: ' * (n == clause == 0)}h{n}(In, Out) :- {body('In', n, 1)}."
+        for n in range(2)
+        for clause in range(2)
+    ]
+    lines += [f"target(Out) :- {body('0', 2, 2)}." for _ in range(targets)]
+    return PRELUDE + "\n".join(lines) + "\n"

@@ -28,8 +28,8 @@ Outcome = Leaf | str
 
 TRUSTED = -1
 SILENT = Leaf((), False)
-PROBES = 16
-"""Random paths, from which the size of a large tree is estimated before it is grown."""
+PROBES, WIDE_LEVEL = 16, 10_000
+"""So many random paths estimate the size of a tree, once a level of it is this wide."""
 
 
 class Root(NamedTuple):
@@ -156,7 +156,7 @@ class Nodes:
         forks = ["root"]
         frontier: list[tuple[str, Ints]] = [("", np.arange(self.contexts))]
         while forks:
-            if len(frontier) > budget.SMALL_TREE and self.contexts == 1:
+            if len(frontier) > WIDE_LEVEL and self.contexts == 1:
                 estimate = yield from self._probe(node, frontier, outcomes, is_root=is_root)
                 if estimate > 3 * runs.limit:
                     runs.spend(estimate)

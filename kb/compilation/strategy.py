@@ -17,7 +17,7 @@ from abl.kb.compilation import budget
 from abl.kb.compilation.contraction import Plan, approximate, contract
 from abl.kb.compilation.factor_graph import FactorGraph
 from abl.kb.compilation.nodes import Nodes, roots
-from abl.kb.compilation.symbolic import SymbolicNodes
+from abl.kb.compilation.symbolic import SymbolicNodes, TooManyNodes
 from abl.kb.errors import RuleError, TooLarge
 from abl.kb.rules import Rules
 
@@ -78,11 +78,17 @@ class Strategy:
             nodes = SymbolicNodes(
                 self.rules, self.perceived, self.contexts, self.priors, self._tick
             )
-            with self._attempt(nodes, blame=not strict):
-                nodes.execute([root.node for root in self._roots], strict=strict)
+            with self._attempt(nodes):
+                try:
+                    nodes.execute([root.node for root in self._roots], strict=strict)
+                except TooManyNodes:
+                    if strict:
+                        raise
+                    continue
                 found = self._cheaper(nodes)
                 # Values of observed symbols may be combined here as they are in no row.
                 return None if found and found.errors and self.contexts.size else _sound(found)
+            break
         return None
 
     def _cheaper(self, nodes: SymbolicNodes) -> Plan | None:

@@ -27,6 +27,10 @@ Rows = list[list[int]]
 CHECKED_WORLDS = 16
 
 
+class TooManyNodes(TooLarge):
+    """A strict evaluation, which makes few nodes, may still succeed."""
+
+
 class SymbolicNodes(Nodes):
     reads_once = False
 
@@ -117,7 +121,7 @@ class SymbolicNodes(Nodes):
         while "variables" not in (reply := self.rules.ask(request)):
             self.working_on, request = roots[min(len(replies), len(roots) - 1)], "next_diagrams"
             if "refusal" in reply:
-                raise TooLarge(reply["refusal"])
+                raise (TooManyNodes if reply["lazy"] else TooLarge)(reply["refusal"])
             if reply.get("inferences", 0) > budget.INFERENCES:
                 raise TooLarge(
                     f"it has too many distinct states to list in {budget.INFERENCES:,} inferences"
@@ -161,14 +165,13 @@ class SymbolicNodes(Nodes):
             expected = {roots[position]: outcome(self.rules, each) for position, each in found}
             world |= {proxy: world[variable] for variable, proxy in self._proxies.items()}
             for root in roots:
-                ours = self.nodes[root].outcomes[self._value(root, world)]
-                if _meaning(ours) != _meaning(expected.get(root, SILENT)):
+                if meaning(self.outcome_in(world, root)) != meaning(expected.get(root, SILENT)):
                     self.working_on = root
                     raise TooLarge("symbolic execution and SWI-Prolog disagree on what it derives")
 
-    def _value(self, node: int, world: dict[int, int]) -> int:
-        """`world` gains the values of the nodes that are needed."""
-        stack = [(node, self.nodes[node].diagram)]
+    def outcome_in(self, world: dict[int, int], root: int) -> Outcome:
+        """`world` has each variable's value, and gains those of the nodes that are needed."""
+        stack = [(root, self.nodes[root].diagram)]
         while stack:
             own, diagram = stack.pop()
             assert isinstance(diagram, int)
@@ -178,7 +181,7 @@ class SymbolicNodes(Nodes):
                 world[own] = ~diagram
             else:
                 stack += [(own, diagram), (variable, self.nodes[variable].diagram)]
-        return world[node]
+        return self.nodes[root].outcomes[world[root]]
 
 
 def _reduced(
@@ -200,6 +203,6 @@ def _reduced(
     return list(index), made[len(rows) - 1]
 
 
-def _meaning(found: Outcome) -> object:
+def meaning(found: Outcome) -> object:
     """Errors are all alike, since either way the file is refused."""
     return None if isinstance(found, str) else (set(found.labels), found.cut)
