@@ -16,6 +16,7 @@ from abl.guard.members import CrossValidation, TableMembers
 from abl.guard.mixture import DATA, RULES, Mixture
 from abl.inference.base import Engine
 from abl.inference.choice import announced, engine_for
+from abl.inference.leniency import Leniency
 from abl.kb.arrays import Ints
 from abl.kb.errors import AblError, DataError
 from abl.kb.rules import Rules
@@ -93,10 +94,14 @@ class _Fit:
 
     def model(self) -> Model:
         started, examples, group = time.perf_counter(), self.examples, ProcessGroup.current()
-        splits, trained, log_p, runs = self._splits(), None, None, []
+        splits, trained, log_p, runs, leniency = self._splits(), None, None, [], None
         if examples.perceived:
             engine, runs = group.once(self._engine), self._runs(splits)
             trained, log_p = self._perceive(engine, runs, splits)
+            rows = np.concatenate([np.zeros(0, int), *(held for _, held in splits)])
+            labels = [examples.targets[row] for row in rows.tolist()]
+            if leniency := Leniency.fitted(engine, log_p[rows], trained.weights, rows, labels):
+                log_p = leniency.applied(engine, log_p, np.arange(len(examples)))
 
         def weigh() -> Audit:
             return audit(
@@ -123,6 +128,7 @@ class _Fit:
             "examples": {"training": len(examples) - held_out, "validation": held_out},
             "validation": validation,
             "approximation": found.approximation,
+            "leniency": leniency._asdict() if leniency else None,
             "outcome": trained.outcome if trained else None,
             "shortcuts": group.once(partial(self._shortcuts, found)),
             "unread": list(examples.unread),

@@ -16,6 +16,8 @@ from abl.evaluation import WRITTEN, Scores, summary
 from abl.explanation import Explanation, explain
 from abl.guard.members import TableMembers
 from abl.guard.mixture import MIXTURE, RULES, Mixture
+from abl.inference.choice import engine_for
+from abl.inference.leniency import Leniency
 from abl.kb.errors import AblError, DataError
 from abl.kb.files import write_atomically
 from abl.kb.findings import Conflict, Finding, refine
@@ -27,7 +29,8 @@ from abl.predictions import Predictions
 from abl.report.page import page
 from abl.report.samples import samples
 from abl.rules.findings import Report
-from abl.rules.grounding import Grounding
+from abl.rules.gaps import column_priors
+from abl.rules.grounding import Grounding, observed_values
 from abl.rules.model import RuleModel
 from abl.rules.plain import PlainProgram
 from abl.runs.drafts import drafting
@@ -200,7 +203,15 @@ class Model:
     def _read(self, examples: Examples) -> Tensor | None:
         if not len(examples):
             raise DataError("there are no examples")
-        return self.encoder.read(examples.with_absences(self.rules)) if self.encoder else None
+        if not self.encoder:
+            return None
+        log_p = self.encoder.read(examples := examples.with_absences(self.rules))
+        if not self.facts.get("leniency"):
+            return log_p
+        table = (self.rules, examples, self.perceived)
+        engine = engine_for(self.rules, table[2], observed_values(*table), column_priors(*table))
+        leniency, rows = Leniency(**self.facts["leniency"]), np.arange(len(examples))
+        return leniency.applied(engine.to(log_p.device), log_p, rows)
 
     def _ground(self, examples: Examples) -> Grounding:
         return self.rule_model.ground(
