@@ -28,17 +28,37 @@ start_kinds(program(Module, _, _)) :-
     maplist(retractall, [known_kind(_, _, _, _), rule_module(_)]),
     assertz(rule_module(Module)),
     forall(( current_predicate(_, Module:Head), predicate_property(Module:Head, dynamic),
-             clause(Module:Head, Body), sub_term(Part, Body), callable(Part),
-             functor(Part, Name, _, _), impure(Name) ),
+             mentions(Module:Head, Name), impure(Name) ),
            give_up("~q changes a term or the flow of control in place", [Name])).
 
 impure(Name) :-
     memberchk(Name, [setarg, nb_setarg, nb_linkarg, b_set_dict, nb_set_dict, add_nb_set, shift,
                      shift_for_copy, prolog_cut_to, same_term]).
 
-%   Libraries in which no predicate keeps state.
-followed_library(Name) :-
-    memberchk(Name, [lists, apply, pairs, ordsets, assoc, error, yall, dcg_basics, pure]).
+mentions(Module:Head, Name) :-
+    rule(Module:Head, Rule),
+    sub_term(Part, Rule),
+    callable(Part),
+    functor(Part, Name, _, _).
+
+%   Nothing that these names may call in a library's module keeps state.
+stateless([], _, _).
+stateless([Name|Names], Home, Seen) :-
+    (   memberchk(Name, Seen)
+    ->  stateless(Names, Home, Seen)
+    ;   \+ impure(Name),
+        \+ memberchk(Name, [ b_setval, b_getval, nb_setval, nb_getval, nb_current, put_attr,
+                             get_attr, assert, asserta, assertz, retract, flag, trie_new ]),
+        findall(Called, ( own_clauses(Home, Name, Head), mentions(Home:Head, Called) ), New),
+        append(New, Names, All),
+        sort(All, Pending),
+        stateless(Pending, Home, [Name|Seen])
+    ).
+
+own_clauses(Home, Name, Head) :-
+    current_predicate(Name, Home:Head),
+    \+ predicate_property(Home:Head, imported_from(_)),
+    \+ predicate_property(Home:Head, foreign).
 
 %!  kind(+Module, +Goal, -Kind) is det.
 
@@ -71,7 +91,11 @@ classify(Module, Head, Kind) :-
     ;   atom_concat(Name, '_', Other), functor(Instead, Other, Arity),
         current_predicate(_, pure:Instead)
     ->  followed(pure, Other, Arity, Kind)
-    ;   followed_library(Home), Head \= native(_), \+ predicate_property(Home:Head, foreign)
+    ;   (   Home == pure
+        ->  Head \= native(_)
+        ;   module_property(Home, class(library)), own_clauses(Home, Name, Head),
+            stateless([Name], Home, [])
+        )
     ->  followed(Home, Name, Arity, Kind)
     ;   Kind = native
     ).
@@ -138,7 +162,7 @@ needed(parts, Term =.. List, View) :-
 %!  candidates(+Definition, +Module, +Goal, -Head, -Clauses, -Blocking) is det.
 %
 %   Clauses may apply to Head, which is Goal as its predicate receives it.
-%   Blocking holds the views that decide whether they do.
+%   Blocking holds the views that decide between them.
 
 candidates(defined(Home, Name, Modes, How), Module, Goal, Head, Clauses, Blocking) :-
     Goal =.. [_|Given],
@@ -153,10 +177,13 @@ candidates(defined(Home, Name, Modes, How), Module, Goal, Head, Clauses, Blockin
             ( applies(How, Home:Pattern, Head, Clause, Open), maplist(arg(1), Open, Views) ),
             Found),
     pairs_keys_values(Found, Applying, Nested),
-    append(Nested, Blocking),
     (   How == matching
     ->  append(Applying, [no_match], Clauses)
     ;   Clauses = Applying
+    ),
+    (   Clauses = [_]
+    ->  Blocking = []
+    ;   append(Nested, Blocking)
     ).
 
 qualified(Module, Mode, Argument, Qualified) :-
@@ -189,7 +216,7 @@ applies(matching, Home:Outline, Head, Clause, Open) :-
 
 clause_body(defined(Home, Name, _, How), Head, Clause, Home, Body) :-
     (   How == unifying
-    ->  clause(Home:Head, Body, Clause)
+    ->  clause(Home:Own, Then, Clause), Body = (Own = Head, Then)
     ;   Clause == no_match
     ->  Body = throw(error(existence_error(matching_rule, Name), _))
     ;   rule(Home:_, Rule, Clause),

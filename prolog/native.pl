@@ -1,5 +1,5 @@
 :- module(native, [start_native/2, known_stream/3, decision_tree/3, symbol_view/2,
-                    may_be_empty/1]).
+                    may_be_empty/1, check_arguments/1]).
 
 /** <module> Goals that symbolic.pl leaves to SWI-Prolog itself
 
@@ -7,7 +7,9 @@ They hold no views, but they may read symbols. If one does, it is run again
 for each value, as in abduce.pl.
 */
 
+:- use_module(library(apply)).
 :- use_module(library(lists)).
+:- use_module(library(occurs)).
 :- use_module(library(solution_sequences)).
 :- use_module(abduce).
 :- use_module(faults).
@@ -143,14 +145,37 @@ check_size(Goal, Template) :-
             Sizes),
     sum_list(Sizes, Total),
     Estimate is Total // 16,
+    affordable(Goal, Estimate).
+
+%!  check_arguments(+Goal) is det.
+%
+%   Give up if the views in Goal have too many values together.
+
+check_arguments(Goal) :-
+    findall(Variable, ( sub_term(Part, Goal), nonvar(Part), Part = '$view'(Variable, _) ), All),
+    sort(All, Variables),
+    foldl(times_size, Variables, 1, Estimate),
+    affordable(Goal, Estimate).
+
+times_size(Variable, Before, After) :-
+    variable_size(Variable, Size),
+    !,
+    After is Before * Size.
+
+affordable(Goal, Estimate) :-
     nb_getval(abl_native, native(_, _, Limit)),
     (   Estimate > Limit
-    ->  strip_module(Goal, _, Plain),
-        functor(Plain, Name, Arity),
+    ->  indicator(Goal, Name/Arity),
         Shown is float(min(Estimate, 10 ** 300)),
         give_up("~q/~d can only be run whole, for about ~1e combinations of values",
                 [Name, Arity, Shown])
     ;   true
+    ).
+
+indicator(Goal, Indicator) :-
+    (   ( Goal = _:Inner ; Goal = native(Inner) )
+    ->  indicator(Inner, Indicator)
+    ;   functor(Goal, Name, Arity, _), Indicator = Name/Arity
     ).
 
 path_size(Goal, Template, World, Seed, Size) :-

@@ -3,7 +3,7 @@
 /** <module> Built-in predicates, defined in pure Prolog
 
 symbolic.pl follows the clauses of the libraries as it does a rule file's.
-It cannot look inside what is written in C or keeps state with nb_setarg/3.
+It cannot look inside what is written in C or keeps state as it goes.
 Such a goal runs once for every combination of the values in its arguments,
 which is too often for a long list. So for those that go through a list or
 call a goal, this file has clauses to follow instead. `sort_` stands in for
@@ -100,6 +100,14 @@ aggregate_all_(Spec, Goal, Best) :-
     findall(Term, Goal, [First|Terms]),
     foldl(evaluate(Name), [First|Terms], First, Found),
     Best = Found.
+aggregate_all_(Spec, Goal, Best) :-
+    memberchk(Spec-Found-Better, [max(X, W)-max(Y, V)-(>), min(X, W)-min(Y, V)-(<)]),
+    findall(X-W, Goal, Pairs),
+    forall(member(Key-_, Pairs), number(Key)),
+    !,
+    Pairs = [First|Others],
+    foldl(better(Better), Others, First, Y-V),
+    Best = Found.
 aggregate_all_(bag(Term), Goal, Bag) :-
     !,
     findall(Term, Goal, Bag).
@@ -109,6 +117,12 @@ aggregate_all_(set(Term), Goal, Set) :-
     sort(Bag, Set).
 aggregate_all_(Spec, Goal, Result) :-
     native(aggregate_all(Spec, Goal, Result)).
+
+better(Better, Key-Witness, Best-Before, After) :-
+    (   call(Better, Key, Best)
+    ->  After = Key-Witness
+    ;   After = Best-Before
+    ).
 
 evaluate(Function, Term, Before, After) :-
     Expression =.. [Function, Before, Term],
@@ -145,6 +159,16 @@ memberchk_(Item, List) :-
     (   is_list(List)
     ->  ( member(Item, List) -> true )
     ;   native(memberchk(Item, List))
+    ).
+
+all_different_(List) :- distinct_integers(List, clpfd:all_different(List)).
+
+all_distinct_(List) :- distinct_integers(List, clpfd:all_distinct(List)).
+
+distinct_integers(List, Otherwise) :-
+    (   is_list(List), maplist(integer, List)
+    ->  is_set(List)
+    ;   native(Otherwise)
     ).
 
 %   Sorting adds one item at a time, so that lists with the same items merge.

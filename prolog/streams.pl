@@ -25,11 +25,16 @@ diagrams. A path through a stream may test a variable more than once.
 %   The answers of one choice and then of the next. A cut to Level stops here.
 %   Level is `none` if no cut can. While the global variable `abl_single` is
 %   true, this throws `several` rather than give a second answer.
+%
+%   As long as both test the same variables in step, Second learns their values.
+%   After that it is marked `later`, or else the streams of many independent
+%   tests would grow into the product of them all.
 
 followed(First, none, [], Stream) :-
     !,
     Stream = First.
-followed([], _, Second, Second).
+followed([], _, Second, Stream) :-
+    ( Second = later(Stream) -> true ; Stream = Second ).
 followed([Answer|Rest], Level, Second, [Answer|Stream]) :-
     followed(Rest, Level, Second, Stream),
     (   b_getval(abl_single, true), \+ end(Stream)
@@ -50,7 +55,8 @@ followed('$view'(Variable, Id), Level, Second, Stream) :-
              ( children(First, Firsts),
                (   Second = '$view'(Variable, _)
                ->  children(Second, Seconds)
-               ;   same_length(Firsts, Seconds), maplist(=(Second), Seconds)
+               ;   ( Second = '$view'(_, _) -> Later = later(Second) ; Later = Second ),
+                   same_length(Firsts, Seconds), maplist(=(Later), Seconds)
                ),
                maplist(followed_at(Level), Firsts, Seconds, Streams),
                branching(Variable, Streams, Stream) ))

@@ -19,6 +19,7 @@ streams.pl says what the result is.
 
 :- use_module(library(apply)).
 :- use_module(library(lists)).
+:- use_module(library(occurs)).
 :- use_module(clauses).
 :- use_module(kinds).
 :- use_module(native).
@@ -118,12 +119,20 @@ step(A = B, Module, Level, Goals, Template, Stream) :-
     !,
     (   unify(A, B, Open, [])
     ->  (   Open = [View = _|_]
-        ->  foldl(goal(Module, Level), Open, Left, Goals),
-            branch(View, Left, Template, Stream)
+        ->  maplist(arg(1), Open, Lefts), maplist(arg(2), Open, Rights),
+            branch(View, [in(Module, Level, Lefts = Rights)|Goals], Template, Stream)
         ;   solve(Goals, Template, Stream)
         )
     ;   Stream = []
     ).
+step(A == B, Module, Level, Goals, Template, Stream) :-
+    ground(A-B),
+    !,
+    step(A = B, Module, Level, Goals, Template, Stream).
+step(A \== B, Module, Level, Goals, Template, Stream) :-
+    ground(A-B), A = [_|_],
+    !,
+    step(\+ A = B, Module, Level, Goals, Template, Stream).
 step(abduce:value(Variable, Value), Module, Level, Goals, Template, Stream) :-
     !,
     symbol_view(Variable, View),
@@ -205,8 +214,6 @@ step(Goal, Module, Level, Goals, Template, Stream) :-
     ;   enter(Kind, Goal, Module, Goals, Template, Stream)
     ).
 
-goal(Module, Level, Goal, [in(Module, Level, Goal)|Goals], Goals).
-
 disjunction(A, Else, Module, Level, Goals, Template, Stream) :-
     (   nonvar(A), A = (If -> Then)
     ->  term_variables(If, Variables),
@@ -271,7 +278,7 @@ summary(Module, Goal, Variables, Stream) :-
     term_variables(Goal, Variables),
     memo(abl_states, summary(Module, Goal), Stream,
          (   catch(apart(true, [in(Module, 0, '$enter'(Goal))], Variables, Found), several, fail),
-             summarised(Found, Stream)
+             summarised(Found, Variables, Stream)
          ->  true
          ;   Stream = several
          )),
@@ -293,10 +300,14 @@ argument_mode(Argument, Mode) :-
     ;   Mode = (+)
     ).
 
-summarised(Found, Stream) :-
+summarised(Found, Variables, Stream) :-
     diagram(Found, Diagram, Leaves),
     \+ ( member([_|Rest], Leaves), Rest \== [], Rest \= error(_) ),
-    (   \+ ( ground(Leaves), maplist(only, _, Leaves) )
+    (   passes_on_inputs(Diagram, Leaves)
+    ->  apart(false, [in(user, 0, '$each'(Found, Variables, '$know'(Variables), fail))], Variables,
+              Known),
+        summarised(Known, Variables, Stream)
+    ;   \+ ( ground(Leaves), maplist(only, _, Leaves) )
     ->  test_node(Found, Diagram, Leaves, Stream)
     ;   deeper_than(1, Found), may_be_node(Leaves)
     ->  node(Diagram, Leaves, Variable), choice(Variable, Leaves, Stream)
@@ -304,6 +315,14 @@ summarised(Found, Stream) :-
     ).
 
 only(Answer, [Answer]).
+
+%   The answers hold views, but only plain values of what the call reads anyway.
+passes_on_inputs(Diagram, Leaves) :-
+    first_view(Leaves, _),
+    findall(Variable, member([Variable|_], Diagram), All),
+    sort(All, Read),
+    forall(( member(Leaf, Leaves), sub_term(View, Leaf), nonvar(View), View = '$view'(Variable, _) ),
+           ( memberchk(Variable, Read), children(View, Children), \+ first_view(Children, _) )).
 
 test_node(Found, Stream) :-
     (   deeper_than(2, Found)
@@ -355,7 +374,7 @@ enter(builtin(Needs), Goal, Module, Goals, Template, Stream) :-
     ).
 enter(native, Goal, Module, Goals, Template, Stream) :-
     (   first_view(Goal, View)
-    ->  again(View, Goal, Module, Goals, Template, Stream)
+    ->  check_arguments(Goal), again(View, Goal, Module, Goals, Template, Stream)
     ;   term_variables(Goal, Variables),
         decision_tree(Module:Goal, Variables, Found),
         level(Goals, Level),

@@ -121,7 +121,8 @@ upto(I, N) :- I > 0, J is I - 1, upto(J, M), ( N = M ; s(I, V), N is M + V ).
 TESTS = """\
 A < B | A =:= B | A == B | A \\== B | A = B | A \\= B | f(A, B) = f(C, 1) | odd(A) | ! | ! \
 | \\+ (G) | \\+ \\+ (G, X > A) | forall((G), X >= A) | once((G)) | (G, ! ; odd(A)) | call((G, !)) \
-| memberchk(A, L) | is_set(L) | L = [_, _|_] | L == K | L \\= [] | maplist(=<(A), L) \
+| memberchk(A, L) | is_set(L) | L = [_, _|_] | L == K | L \\== K | reverse(L, L) \
+| L \\= [] | maplist(=<(A), L) \
 | reach(A, B) | \\+ reach(A, A) | (A > B -> ! ; true) | integer(A) | ignore((G, X > 1))"""
 NUMBERS = """\
 s(I, V) | s(I, V) | s(_, V) | s(A, V) | member(V, [A, B, A]) | member(V, L) | V is (A + B) mod 4 \
@@ -130,6 +131,7 @@ s(I, V) | s(I, V) | s(_, V) | s(A, V) | member(V, [A, B, A]) | member(V, L) | V 
 | top(L, A, V) | last(L, V) | nth0(A, L, V) | sign(A, V) | aggregate_all(count, (G), V) \
 | aggregate_all(sum(X * A), (G), V) | aggregate_all(max(X), (G), V) | phrase(ones(V), L, _) \
 | catch(V is 2 // A, _, V = 3) | between(A, 2, V) | once((between(0, inf, V), V > A)) \
+| aggregate_all(min(X, f(X, A)), (G), min(_, f(V, _))) \
 | aggregate_all(sum(X), upto(3, X), V) | T =.. [f, A, B], arg(2, T, V)"""
 LISTS = """\
 findall(X, (G), V) | findall(X, (G), V) | findall(X, s(_, X), V) | V = [A, B, C] \
