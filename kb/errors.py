@@ -19,3 +19,7 @@ class ApproximationWarning(UserWarning):
 
 class DataError(AblError):
     """Examples cannot be read, or do not fit the rules."""
+
+
+class DataWarning(UserWarning):
+    """Examples were read, but in a way that the user should know of."""
