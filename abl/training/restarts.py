@@ -7,11 +7,13 @@ start is then improved by local search over renamings of its outputs.
 
 import copy
 import itertools
+import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import cast
 
 import torch
+from scipy.optimize import linear_sum_assignment
 from torch import Tensor
 
 from abl.perception.encoder import Encoder, Readout
@@ -59,7 +61,7 @@ class Restarts:
             best, *others = starts = sorted(starts, key=lambda start: start.loss)[:3]
             if best.loss < DECISIVE * self.entropy and _agreement(best, best):
                 return best.learner
-            if any(_agreement(best, other) >= AGREEMENT for other in others):
+            if any(_agreement(self._aligned(best, o), o) >= AGREEMENT for o in others):
                 break
         for number in range(count, 2 * count - 1):
             if not (renamed := self._renamed(best, initial)):
@@ -77,6 +79,15 @@ class Restarts:
         loss.equation_3()
         log_p = self.read(learner)
         return Start(learner, log_p, self.judge(log_p, loss.weights.detach()), balanced)
+
+    def _aligned(self, best: Start, other: Start) -> Start:
+        """With the other's names for the values, if the rules cannot tell them from its own."""
+        size = best.log_p.shape[-1]
+        pairs = (other.log_p.argmax(-1) * size + best.log_p.argmax(-1)).flatten()
+        counts = torch.bincount(pairs, minlength=size * size).view(size, size).cpu().numpy()
+        log_p = best.log_p[..., linear_sum_assignment(counts, maximize=True)[1]]
+        loss = self.judge(log_p, best.learner.objective.loss.weights.detach())
+        return replace(best, log_p=log_p) if math.isclose(loss, best.loss) else best
 
     def _renamed(self, best: Start, initial: Tensor) -> Abduction | None:
         """A copy under the most promising renaming, unless that looks far worse. The rule weights
