@@ -216,7 +216,10 @@ applies(matching, Home:Outline, Head, Clause, Open) :-
 
 clause_body(defined(Home, Name, _, How), Head, Clause, Home, Body) :-
     (   How == unifying
-    ->  clause(Home:Own, Then, Clause), Body = (Own = Head, Then)
+    ->  (   clause(Home:Head, Body, Clause)
+        ->  true
+        ;   clause(Home:Own, Then, Clause), Body = (Own = Head, Then)
+        )
     ;   Clause == no_match
     ->  Body = throw(error(existence_error(matching_rule, Name), _))
     ;   rule(Home:_, Rule, Clause),

@@ -31,15 +31,17 @@ streams.pl says what the result is.
 
 %!  start_symbolic(+Program, +Options) is det.
 %
-%   Options has `strict(Boolean)`, `nodes(Limit)` and those of native.pl.
+%   Options has `strict(Boolean)`, `nodes(Limit)`, `calls(Limit)` and
+%   those of native.pl.
 
 start_symbolic(Program, Options) :-
     memberchk(strict(Strict), Options),
     memberchk(nodes(Limit), Options),
+    memberchk(calls(Calls), Options),
     maplist(retractall, [reads_symbols(_, _), nondeterministic(_), node_diagram(_, _, _)]),
     forget_views,
     forget_states,
-    start_tables,
+    start_tables(Calls),
     start_kinds(Program),
     start_native(Program, Options),
     nb_getval(abl_last_node, Last),

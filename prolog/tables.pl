@@ -1,4 +1,4 @@
-:- module(tables, [start_tables/0, forget_states/0, table_stream/3, in_cycle/0, cycle/1]).
+:- module(tables, [start_tables/1, forget_states/0, table_stream/3, in_cycle/0, cycle/1]).
 
 /** <module> Tabled calls under symbolic execution
 
@@ -27,9 +27,12 @@ and `kb/compilation/fixpoint.py` finds the least solution.
 %
 %   The streams that are being made may read atoms that are not defined yet.
 
-%!  start_tables is det.
+%!  start_tables(+Limit) is det.
+%
+%   Limit is on the number of tabled calls.
 
-start_tables :-
+start_tables(Limit) :-
+    nb_setval(abl_calls, 0-Limit),
     maplist(retractall, [ complete(_, _), incomplete(_, _), latest(_, _), answer_atom(_, _, _),
                           in_cycle, cycle(_) ]).
 
@@ -51,6 +54,7 @@ table_stream(Goal, Solve, Stream) :-
     ->  ( in_cycle -> true ; assertz(in_cycle) ),
         guarded(Key, Stream)
     ;   ( incomplete(_, _) -> Outermost = false ; Outermost = true ),
+        count_call,
         assertz(incomplete(Key, Solve)),
         call(Solve, Found),
         (   in_cycle
@@ -61,6 +65,13 @@ table_stream(Goal, Solve, Stream) :-
             set_node(Found, Stream),
             assertz(complete(Key, Stream))
         )
+    ).
+
+count_call :-
+    nb_getval(abl_calls, Before-Limit),
+    (   Before < Limit
+    ->  Count is Before + 1, nb_setval(abl_calls, Count-Limit)
+    ;   give_up("there are over ~D clauses and tabled calls", [Limit])
     ).
 
 set_node(Found, Stream) :-

@@ -5,10 +5,9 @@ import pytest
 import torch
 from programs import LABELS, SIZES, BruteForce, random_inputs, random_program, written
 
-from abl.inference import top_k
 from abl.inference.choice import Engines
 from abl.inference.firings import derive
-from abl.kb.compilation import factor_graph
+from abl.kb.compilation import budget, factor_graph, strategy
 
 ROWS = np.zeros(len(LABELS), int)
 NOTHING_OBSERVED = np.zeros((1, 0))
@@ -90,8 +89,13 @@ def test_agrees_with_the_matrices(tmp_path, seed):
 @pytest.mark.parametrize("seed", range(24))
 def test_agrees_with_brute_force_wherever_the_weights_sit(tmp_path, monkeypatch, seed):
     if seed % 3 == 0:  # Gather the target clauses in a chain.
-        monkeypatch.setattr(factor_graph.budget, "JOINT_ROWS", 0)
+        monkeypatch.setattr(budget, "JOINT_ROWS", 0)
         monkeypatch.setattr(factor_graph, "SMALL_JOINT", 0)
+    if seed % 2:  # By symbolic execution alone, and then half of the time as one diagram.
+        monkeypatch.setattr(strategy.Strategy, "_trees", lambda *_: None)
+    if seed % 4 == 3:
+        monkeypatch.setattr(strategy, "ENTANGLED", -1)
+        monkeypatch.setattr(strategy.Plan, "cost", property(lambda p: not p.graph.nodes.reads_once))
     rules = written(tmp_path, random_program(seed, flat=False), trust=True)  # So not cached.
     truth = BruteForce(rules)
     log_p, weights = inputs = random_inputs(seed, SIZES, 5, len(rules.weighted))
@@ -111,9 +115,8 @@ def test_agrees_with_brute_force_wherever_the_weights_sit(tmp_path, monkeypatch,
 
 
 @pytest.mark.parametrize("seed", range(1, 9))
-def test_a_search_that_lists_every_world_is_exact(tmp_path, monkeypatch, seed):
-    monkeypatch.setattr(top_k, "WORLDS", 1024)
-    rules = written(tmp_path, random_program(seed, flat=False))
+def test_a_search_that_lists_every_world_is_exact(tmp_path, seed):
+    rules = written(tmp_path, random_program(seed, flat=False) + "top_k(1024).")
     engines, rows = Engines(rules, [0, 3], *table_of(seed)), np.arange(5)
     both = engines.search("of this test"), engines.circuit()
     log_p, weights = inputs = random_inputs(seed, engines.sizes, 5, len(rules.weighted))

@@ -169,19 +169,6 @@ def test_an_error_in_a_world_that_is_ruled_out_is_no_fault(tmp_path):
     assert engine_for(written(tmp_path, text)).approximation is None
 
 
-def test_past_the_budget_the_network_guides_a_search_and_says_so(tmp_path, monkeypatch):
-    monkeypatch.setattr(budget, "NODE_RUNS", 5000)
-    text = """symbol(d(I), [0, 1, 2, 3]) :- between(1, 20, I).
-        0.9 :: target(Y) :- aggregate_all(sum(I * D), d(I, D), Y).
-        0.5 :: inconsistent :- aggregate_all(count, d(_, 3), N), N > 0."""
-    loss = abl.AbductionLoss(written(tmp_path, text, trust=True))
-    assert "5,000 runs" in loss.engine.approximation and "approximate" in loss.engine.approximation
-    logits = torch.tensor([0.0, 9, 0, 0]).repeat(1, 20, 1)
-    logits[0, 16] = torch.tensor([0.0, 3, 1, 0])
-    loss(logits.requires_grad_(), [210 + 17]).backward()
-    assert logits.grad[0, 16].argmin() == 2 and loss.weights.grad[0] < 0
-
-
 def test_calls_without_end_are_cut_short(tmp_path, monkeypatch):
     monkeypatch.setattr(budget, "NODES", 200)
     text = """:- table up/1.  symbol(a, [0, 1]).

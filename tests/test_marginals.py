@@ -47,8 +47,8 @@ def assert_same_gradients(loss, labels, rows, seed):
 @pytest.mark.parametrize("seed", range(12))
 def test_random_rules(tmp_path, monkeypatch, seed):
     monkeypatch.setattr(contraction, "GATHER_COST", seed // 2 % 2 * 10**6)
-    monkeypatch.setattr(top_k, "WORLDS", 1024)
-    if seed > 9:  # Too much to prepare at once.
+    monkeypatch.setattr(top_k, "TOP_K", 1024)
+    if seed > 7:  # Too much to prepare at once.
         monkeypatch.setattr(matrix, "CHUNK_TERMS", 1)
         monkeypatch.setattr(circuit, "CHUNK_INPUTS", 1)
     rules = written(tmp_path, random_program(seed, flat=(flat := seed % 3 < 2)))

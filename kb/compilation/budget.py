@@ -10,7 +10,7 @@ RUNS = 3_000_000
 """Runs of Prolog in all."""
 NODES = 20_000
 """Clauses and tabled calls."""
-INFERENCES = 120_000_000
+INFERENCES = 200_000_000
 """In one symbolic execution of the file."""
 NODES_PER_VARIABLE = 20
 """The calls that it may make variables of, for each symbol, switch and root."""

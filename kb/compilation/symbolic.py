@@ -116,6 +116,7 @@ class SymbolicNodes(Nodes):
         )
         nodes = min(budget.NODES, budget.NODES_PER_VARIABLE * (10 + len(self._codes) + len(roots)))
         options = f"strict({str(strict).lower()}),nodes({nodes}),runs({budget.NODE_RUNS})"
+        options += f",calls({budget.NODES})"
         request = f"diagrams({[root + 1 for root in roots]},[{options},codes([{codes}])])"
         replies: list[Any] = []
         while "variables" not in (reply := self.rules.ask(request)):
