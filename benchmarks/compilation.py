@@ -1,5 +1,8 @@
 """The figures of docs/compilation.md that `abl train` does not print.
 
+python benchmarks/compilation.py programs
+python benchmarks/compilation.py error
+python benchmarks/compilation.py step
 python benchmarks/compilation.py scaling
 python benchmarks/compilation.py constraints [--seed N]
 """
@@ -7,9 +10,11 @@ python benchmarks/compilation.py constraints [--seed N]
 import argparse
 import itertools
 import os
+import re
 import tempfile
 import time
 import tracemalloc
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -17,10 +22,81 @@ import torch
 
 from abl import AbductionLoss, Rules
 from abl.kb.compilation.compiler import compile_circuit
+from abl.kb.compilation.forecast import forecast
+from abl.kb.errors import ApproximationWarning
+from abl.perception.architectures import architecture
 from abl.tasks.addition import rule_file
 
 SYMBOLS, CONSTRAINTS, PLANTED = 20, 166, 30
 EXAMPLES, STEPS, BATCH = 2000, 150, 16
+
+
+def resized(name: str, size: int, extra: str = "") -> Rules:
+    """One of benchmarks/programs/. It is trusted, and so never cached."""
+    text = (Path(__file__).with_name("programs") / f"{name}.pl").read_text()
+    path = Path(os.environ["ABL_CACHE_DIR"], f"{name}.pl")
+    path.write_text(re.sub(r"^size\(\d+\)", f"size({size})", text, flags=re.M) + extra)
+    return Rules(path, trust=True)
+
+
+def programs() -> None:
+    """The CPU seconds are Python's and Prolog's together, and include loading the file."""
+    sizes = {"sum": [8, 16, 64], "formula": [7], "sudoku": [4, 9], "path": [4], "cheapest": [3]}
+    for name, size in ((name, size) for name, own in sizes.items() for size in own):
+        started = sum(os.times()[:4])
+        found = forecast(rules := resized(name, size))
+        rules.close()
+        seconds = sum(os.times()[:4]) - started
+        print(f"{name} {size}: {seconds:.1f} s, {found.engine}, exact: {found.exact}, {found.cost}")
+
+
+def error(seed: int) -> None:
+    """Mini-buckets against the exact circuit, on 200 noisy readings of a solution."""
+    board = np.array([0, 1, 2, 3, 2, 3, 0, 1, 1, 0, 3, 2, 3, 2, 1, 0])
+    cases = [
+        ("sudoku", 4, board, "valid", [1]),
+        ("colouring", 6, np.indices((6, 6)).sum(0).ravel() % 3, "proper", [1, 4000, 12000]),
+    ]
+    print("program, products, split; then for each margin: share of the symbols read rightly,")
+    print("exact log P, its error, and the total variation distance of a symbol's marginal")
+    for name, size, truth, label, limits in cases:
+        one_hot = torch.eye(truth.max() + 1, dtype=torch.float64)[truth]
+        noise = torch.randn(200, *one_hot.shape, generator=torch.Generator().manual_seed(seed))
+        exact = AbductionLoss(resized(name, size))
+        print(f"{name} {size}: {exact.engine.circuit.terms:,} products are exact")
+        for limit in limits:
+            loss = AbductionLoss(resized(name, size, f"circuit_limit({limit})."))
+            cells = [f"{loss.engine.circuit.terms:,}", str(loss.engine.circuit.split)]
+            for logits in (margin * one_hot + noise for margin in (2, 4, 8)):
+                ours, theirs = (each.posterior(logits, [label] * 200) for each in (loss, exact))
+                figures = [
+                    (logits.argmax(-1) == one_hot.argmax(-1)).double(),
+                    theirs.log_partition,
+                    (ours.log_partition - theirs.log_partition).abs(),
+                    (ours.marginals - theirs.marginals).abs().sum(-1) / 2,
+                ]
+                cells.append(" ".join(f"{each.mean().item():.3g}" for each in figures))
+            print("  ", " | ".join(cells))
+
+
+def step() -> None:
+    """LeNet-5 on two boards of 81 images, under cross-entropy and under the rules, in turns."""
+    loss = AbductionLoss(resized("sudoku", 9))
+    network = architecture("lenet5").build((1, 28, 28), 9, True)
+    network = network.to(memory_format=torch.channels_last)
+    images = torch.rand(162, 1, 28, 28).contiguous(memory_format=torch.channels_last)
+    optimiser = torch.optim.AdamW(network.parameters(), fused=True)
+    targets, times = loss.encode(["valid", "invalid"]), {False: [], True: []}
+    for ruled in [False, True] * 100:
+        started = time.process_time()
+        log_p = network(images).view(2, 81, 9).log_softmax(-1, dtype=torch.float64)
+        wanted = loss.abduced(log_p, *loss.prepared(targets, 1)) if ruled else torch.eye(9)[0]
+        optimiser.zero_grad()
+        (-wanted * log_p).sum().backward()
+        optimiser.step()
+        times[ruled].append(1000 * (time.process_time() - started))
+    bare, ruled = map(np.median, times.values())
+    print(f"bare {bare:.1f} ms, with the rules {ruled:.1f} ms: {ruled / bare:.2f} times")
 
 
 def scaling() -> None:
@@ -91,8 +167,13 @@ def constraints(seed: int) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=["scaling", "constraints"])
+    parser.add_argument("what", choices=["programs", "error", "step", "scaling", "constraints"])
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
+    warnings.simplefilter("ignore", ApproximationWarning)
     with tempfile.TemporaryDirectory() as os.environ["ABL_CACHE_DIR"]:
-        scaling() if arguments.what == "scaling" else constraints(arguments.seed)
+        seeded = {"error": error, "constraints": constraints}
+        if arguments.what in seeded:
+            seeded[arguments.what](arguments.seed)
+        else:
+            {"programs": programs, "step": step, "scaling": scaling}[arguments.what]()

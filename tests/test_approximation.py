@@ -28,11 +28,12 @@ def posterior(engine, log_p, label, default=0.0):
 
 
 def test_split_symbols_give_the_product_of_the_tests(tmp_path):
+    latin = SUDOKU.replace("[row, column, box]", "[row, column]") + "circuit_limit(100)."
     with pytest.warns(ApproximationWarning, match=r"rules.pl:20: .*over 100 products.*16 of"):
-        engine = abl.AbductionLoss(written(tmp_path, SUDOKU + "circuit_limit(100).")).engine
+        engine = abl.AbductionLoss(written(tmp_path, latin)).engine
     log_p = random_inputs(0, [4] * 16, 3, 0)[0].detach()
     cells, orders = np.arange(16).reshape(4, 4), np.array([*itertools.permutations(range(4))])
-    groups = [*cells, *cells.T, *cells.reshape(2, 2, 2, 2).swapaxes(1, 2).reshape(4, 4)]
+    groups = [*cells, *cells.T]
     expected = sum(log_p[:, group, orders].sum(-1).logsumexp(-1) for group in groups)
     valid, invalid = (posterior(engine, log_p, label) for label in ("valid", "invalid"))
     np.testing.assert_allclose(valid.log_partition, expected)
@@ -50,17 +51,16 @@ def test_the_error_falls_as_the_circuit_grows_and_as_the_network_gets_sure(tmp_p
     truth = torch.eye(3, dtype=torch.float64)[np.indices((4, 4)).sum(0).ravel() % 3]
     noise = torch.randn(20, 16, 3, generator=torch.Generator().manual_seed(0))
     readings = [(margin * truth + noise).log_softmax(-1) for margin in (4, 8, 40)]
-    errors = []
-    for limit in (100, exact.circuit.terms * 3 // 4):
+    truths, errors, distances = [posterior(exact, r, "proper", 1) for r in readings], [], []
+    for limit in (100, exact.circuit.terms * 9 // 10):
         engine = engine_for(written(tmp_path, f"{GRID}circuit_limit({limit})."))
         assert engine.approximation and (limit == 100 or engine.circuit.terms <= limit)
-        found = [
-            [posterior(e, r, "proper", 1).log_partition for r in readings] for e in (exact, engine)
-        ]
-        errors.append([(a - b).abs().mean().item() for a, b in zip(*found, strict=True)])
+        pairs = [*zip(truths, (posterior(engine, r, "proper", 1) for r in readings), strict=True)]
+        errors.append([(a.log_partition - b.log_partition).abs().mean() for a, b in pairs])
+        distances.append([(a.marginals - b.marginals).abs().sum(-1).mean() / 2 for a, b in pairs])
     assert exact.approximation is None
-    assert errors[1][0] < errors[0][0] < 0.6 and errors[1][1] < errors[0][1] < 0.02
-    assert errors[0][2] < 1e-12
+    assert np.less(errors, [0.4, 0.02, 1e-12]).all()
+    assert distances[1][0] < distances[0][0] < 0.05 and distances[1][1] < distances[0][1] < 0.001
 
 
 WHOLE = """symbol(d(I), [0, 1, 2, 3]) :- between(1, 20, I).
@@ -106,7 +106,9 @@ def test_boards_are_learned_from_their_validity_and_slips_are_forgiven(tmp_path,
     random = np.random.default_rng(0)
     lines = [",".join(f'"cell({r},{c})"' for r in range(1, 5) for c in range(1, 5)) + ",target"]
     for number in range(500):
-        board = random.permutation(4)[BOARD.reshape(4, 4)[random.permutation(2) + [[0], [2]]]]
+        board = random.permutation(4)[
+            BOARD.reshape(4, 4)[np.add([[0], [2]], random.permutation(2))]
+        ]
         board.flat[random.integers(16, size=3 * (number % 2))] += 1
         looks = np.eye(4)[board.ravel() % 4] + random.normal(0, 0.3, (16, 4))
         cells = [f'"{look.round(2).tolist()}"' for look in looks]

@@ -18,7 +18,7 @@ from abl.training.objectives import Safe
 class Given(torch.nn.Identity):
     """In place of a network, so that the images are the logits."""
 
-    heads = ()
+    heads, estimator = (), None
 
 
 def learner_for(loss, labels, rows):

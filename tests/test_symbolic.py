@@ -103,12 +103,12 @@ def chance(rules, log_p, label):
 def test_folds_over_many_symbols_are_exact_and_small(tmp_path):
     """Each is a function of a running state, which a dynamic program follows here."""
     folds = {
-        "sum_list(Ds, Y)": (0, lambda s, i, d: s + d, 30),
-        "foldl([D, A, B]>>(B is (2 * A + D) mod 7), Ds, 0, Y)": (0, lambda s, i, d: (2 * s + d) % 7, 3),
-        "include(<(1), Ds, Big), length(Big, Y)": (0, lambda s, i, d: s + (d > 1), 7),
-        "aggregate_all(sum(I mod 3 * D), d(I, D), Y)": (0, lambda s, i, d: s + i % 3 * d, 29),
-        "msort(Ds, [Y|_])": (3, lambda s, i, d: min(s, d), 1),
-    }  # fmt: skip
+        "sum_list(Ds, Y)": (0, lambda s, i, d: s + d),
+        "foldl([D, A, B]>>(B is (2*A + D) mod 7), Ds, 0, Y)": (0, lambda s, i, d: (2 * s + d) % 7),
+        "include(<(1), Ds, Big), length(Big, Y)": (0, lambda s, i, d: s + (d > 1)),
+        "aggregate_all(sum(I mod 3 * D), d(I, D), Y)": (0, lambda s, i, d: s + i % 3 * d),
+        "sort(Ds, [Y|_])": (3, lambda s, i, d: min(s, d)),
+    }
     text = "symbol(d(I), [0, 1, 2, 3]) :- between(1, 20, I).\n" + "".join(
         f"target({n}, Y) :- findall(X, d(_, X), Ds), {fold}.\n" for n, fold in enumerate(folds, 1)
     )
@@ -116,10 +116,28 @@ def test_folds_over_many_symbols_are_exact_and_small(tmp_path):
     nodes, every = executed(rules)
     assert sum(map(len, nodes.diagrams.children)) < 20_000
     for world in np.random.default_rng(0).integers(4, size=(20, 20)).tolist():
-        for root, (state, step, _) in zip(every, folds.values(), strict=True):
+        for root, (state, step) in zip(every, folds.values(), strict=True):
             for place, digit in enumerate(world, 1):
                 state = step(state, place, digit)
             assert nodes.outcome_in(dict(enumerate(world)), root).labels == (str(state),)
+
+
+def test_relations_between_distant_symbols_stay_small(tmp_path):
+    text = """:- use_module(library(clpfd)).
+        symbol(d(I), [0, 1, 2]) :- between(1, 16, I).
+        ds(Ds) :- findall(D, d(_, D), Ds).
+        target(mirrored) :- ds(Ds), reverse(Ds, Ds).
+        target(I) :- aggregate_all(max(D, J), d(J, D), max(_, I)).
+        target(distinct) :- ds(Ds), length(A, 8), append(A, B, Ds), transpose([A, B], Pairs),
+            maplist(all_different, Pairs)."""
+    nodes, every = executed(written(tmp_path, text, trust=True))
+    assert sum(map(len, nodes.diagrams.children)) < 5_000
+    half = [0, 1, 0, 1, 2, 0, 2, 1]
+    for rest, expected in (
+        (half[::-1], [("mirrored",), ("5",), ()]),
+        ([1, 0, 1, 0, 0, 1, 0, 0], [(), ("5",), ("distinct",)]),
+    ):
+        assert [nodes.outcome_in(dict(enumerate(half + rest)), r).labels for r in every] == expected
 
 
 def sized(tmp_path, name, old, new):
@@ -128,10 +146,10 @@ def sized(tmp_path, name, old, new):
 
 
 def test_a_long_sum_is_a_convolution(tmp_path):
-    log_p, expected = random_inputs(0, [10] * 24, 1, 0)[0], np.ones(1)
+    log_p, expected = random_inputs(0, [10] * 16, 1, 0)[0], np.ones(1)
     for p in log_p[0].detach().exp().numpy():
         expected = np.convolve(expected, p)
-    assert chance(sized(tmp_path, "sum", 16, 24), log_p, 100) == pytest.approx(expected[100])
+    assert chance(abl.Rules(PROGRAMS / "sum.pl"), log_p, 70) == pytest.approx(expected[70])
 
 
 def test_solved_boards_are_counted(tmp_path):

@@ -22,6 +22,8 @@ from abl.kb.errors import DataError
 from abl.kb.rules import Rules
 
 CHUNK_INPUTS = 1 << 21
+TRIALS = 200
+"""Steps of the search for one explanation, in a circuit with split symbols."""
 LARGE = 20_000
 """Past this many products, fewer evaluations in a step matter more than fewer calls."""
 
@@ -158,18 +160,30 @@ class CircuitEngine(Engine):
             except DataError:
                 return None
             heads = self.heads.reach(on, codes)
-        while True:
-            inputs = self._inputs(log_p[None], log_p.new_tensor(on), np.array([row]), heads)
+        weights, rows = log_p.new_tensor(on), np.array([row])
+
+        def best(log_p: Tensor) -> list[tuple[float, Tensor, Tensor]]:
+            """The cost of the likeliest term, if there is one, and the values that it uses."""
+            inputs = self._inputs(log_p[None], weights, rows, heads)
             found, used = self.evaluator.best(inputs)
             values = used[0].split(self.evaluator.blocks)[1].view(log_p.shape)
-            torn = values & (values.sum(1, keepdim=True) > 1)
-            if not (found.item() and torn.any()):
-                return np.nonzero(values.cpu().numpy())[1] if found.item() else None
-            # The copies of a split symbol disagree. Fix the likeliest such value, and try again.
-            symbol, value = divmod(int(log_p.where(torn, -math.inf).argmax()), log_p.shape[1])
-            log_p = log_p.clone()
-            log_p[symbol] = -math.inf
-            log_p[symbol, value] = 0
+            return [(-log_p[values].sum().item(), log_p, values)] * int(found.item())
+
+        # Where the copies of a split symbol disagree, a best-first search tries each of their
+        # values. The likeliest term of an exact circuit ends it at once.
+        pending = best(log_p)
+        for _ in range(TRIALS):
+            if not pending:
+                break
+            _, log_p, values = pending.pop()
+            if not len(torn := (values.sum(1) > 1).nonzero()):
+                return np.nonzero(values.cpu().numpy())[1]
+            for value in values[symbol := int(torn[0])].nonzero()[:, 0].tolist():
+                fixed = log_p.clone()
+                fixed[symbol, :value] = fixed[symbol, value + 1 :] = -math.inf
+                pending += best(fixed)
+            pending.sort(key=lambda each: -each[0])
+        return None
 
     @torch.no_grad()
     def likeliest_parts(

@@ -31,7 +31,7 @@ _ONLY = np.zeros(1, int)
 
 
 class TopKEngine(Engine):
-    """`observed` is [row, symbol that is not perceived]. `obstacle` says why nothing exact would do.
+    """`observed` is [row, symbol that is not perceived]. `obstacle` says why there is no circuit.
 
     Without compiled `constraints`, the normaliser of soft ones is taken from a sample.
     """

@@ -1,6 +1,7 @@
-"""Rules compiled into an exact arithmetic circuit. `docs/compilation.md` tells the whole way.
+"""Rules compiled into an arithmetic circuit. `docs/compilation.md` tells what compiles.
 
-`nodes` grounds each clause and tabled call into `diagrams`. `factor_graph` turns these into small
-tables, with the label's `patterns` on top. `elimination` joins the tables, and records the sums
-and products on a `tape`. `compiler` runs them all.
+The clauses are grounded into `diagrams`, by running them (`nodes`) or by `symbolic` execution.
+`factor_graph` turns these into small tables, with the label's `patterns` on top. `contraction` has
+`elimination` join the tables, and record the sums and products on a `tape`. `strategy` tries these
+ways in turn, and `compiler` caches the result.
 """
