@@ -6,12 +6,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from abl.cli.console import out, say, show_command
+from abl.cli.edits import show_edits
 from abl.cli.rule_table import show_rules
 from abl.kb.findings import Finding
 from abl.runs.folder import REPORT, RESULT
 
 if TYPE_CHECKING:
     from abl.data.examples import Examples
+    from abl.model import Model
 
 SHOWN_ROWS = 5
 FEW_EXAMPLES = 5
@@ -20,11 +22,10 @@ SHOWN_CONFLICTS = 1
 SHORT_NAMES = {"average precision": "avg. prec."}
 
 
-def show_result(
-    result: dict[str, Any], findings: list[Finding], examples: "Examples", run: Path, trust: bool
-) -> None:
+def show_result(result: dict[str, Any], model: "Model", examples: "Examples", run: Path) -> None:
     from abl.report.notes import notes
 
+    findings, trust = model.findings, model.rules.trust
     _show_details(result)
     if result["scores"]:
         say()
@@ -32,6 +33,9 @@ def show_result(
     if findings:
         say()
         show_rules(findings, _recurrence(result, findings))
+    if result["repair"]:
+        say()
+        show_edits(result["repair"])
     say()
     counts = Counter(finding.verdict for finding in findings)
     tally = (
@@ -39,7 +43,7 @@ def show_result(
     )
     say(f"Rules: {tally}. " * bool(findings) + result["summary"], "bold")
     _show_orphans(examples, set(result["unexplained"]))
-    for sentence in notes(result):
+    for sentence in [*model.rules.strays[:SHOWN_ROWS], *notes(result)]:
         say(sentence, "yellow")
     say(f"Saved {run / RESULT} and {REPORT}. To export the surviving rules:")
     show_command(f"abl refine-kb {shlex.quote(str(run))} -o pruned.pl{' --trust' * trust}")

@@ -20,6 +20,21 @@ class CounterExample:
 
 
 @dataclass(frozen=True)
+class Blocker:
+    """The condition that keeps a rule from ever firing."""
+
+    condition: str
+    holds: int
+    """On how many examples it holds."""
+    without: int
+    """And on how many all the rule's other conditions do."""
+
+    def __str__(self) -> str:
+        counts = f"it holds on {self.holds:,} rows, and the rest on {self.without:,}"
+        return f"blocked by {self.condition}: {counts}"
+
+
+@dataclass(frozen=True)
 class Finding:
     """The verdict on one weighted rule, and the evidence for it."""
 
@@ -33,7 +48,7 @@ class Finding:
     """And of those on which it derives their label."""
     interval: tuple[float, float]
     """95%, for how often it holds."""
-    counter_examples: list[CounterExample] = field(default_factory=list)
+    counter_examples: list[CounterExample] = field(default_factory=list, repr=False)
     sway: float = 0.0
     """The weight that it has in predictions, which is none if it is dropped."""
     reason: Reason | None = None
@@ -46,6 +61,7 @@ class Finding:
     """The line of the rule that makes it redundant."""
     plain: bool = True
     """Whether it is in the plain export, if it is not dropped."""
+    blocked_by: Blocker | None = None
 
     @property
     def ruling(self) -> Ruling:
@@ -54,7 +70,9 @@ class Finding:
     @classmethod
     def from_json(cls, entry: dict[str, Any]) -> "Finding":
         against = [CounterExample(**example) for example in entry["counter_examples"]]
-        return cls(**{**entry, "interval": tuple(entry["interval"]), "counter_examples": against})
+        blocker = entry.get("blocked_by") and Blocker(**entry["blocked_by"])
+        own = {"interval": tuple(entry["interval"]), "counter_examples": against}
+        return cls(**entry | own | {"blocked_by": blocker})
 
 
 @dataclass(frozen=True)
