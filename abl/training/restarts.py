@@ -63,6 +63,8 @@ class Restarts:
                 return best.learner
             if any(_agreement(self._aligned(best, o), o) >= AGREEMENT for o in others):
                 break
+        else:
+            best = self._prolonged(best, count) if count > TRIALS else best
         for number in range(count, 2 * count - 1):
             if not (renamed := self._renamed(best, initial)):
                 break
@@ -80,6 +82,14 @@ class Restarts:
         log_p = self.read(learner)
         return Start(learner, log_p, self.judge(log_p, loss.weights.detach()), balanced)
 
+    def _prolonged(self, best: Start, count: int) -> Start:
+        """No two starts agree. If a label says little about each of its many symbols, no short
+        start can. So the best goes on for as long as all took, with every value kept in use."""
+        _set_style(learner := _copied(best.learner), balanced=True, standardising=False)
+        for number in range(2 * count, 3 * count - 1):
+            self.train(learner, number)
+        return min(best, self._trained(learner, 3 * count - 1), key=lambda start: start.loss)
+
     def _aligned(self, best: Start, other: Start) -> Start:
         """With the other's names for the values, if the rules cannot tell them from its own."""
         size = best.log_p.shape[-1]
@@ -92,10 +102,9 @@ class Restarts:
     def _renamed(self, best: Start, initial: Tensor) -> Abduction | None:
         """A copy under the most promising renaming, unless that looks far worse. The rule weights
         have bent to fit the present names, so all are judged by the starting weights."""
-        encoder, objective = best.learner.encoder, best.learner.objective
         options, own = [], self.judge(best.log_p, initial)
         stated = best.log_p.isfinite().sum(-1, keepdim=True) == 1  # By the table, not read.
-        for number, order, allowance in _renamings(encoder):
+        for number, order, allowance in _renamings(encoder := best.learner.encoder):
             places, log_p = encoder.places[number], best.log_p.flatten(1).clone()
             log_p[:, places] = log_p[:, places[:, order]]
             log_p = torch.where(stated, best.log_p, log_p.view_as(best.log_p))
@@ -104,11 +113,16 @@ class Restarts:
         if not options:
             return None
         _, number, order = min(options)
-        shared = (objective.loss.engine, objective.targets, best.learner.given, encoder.rules)
-        learner = copy.deepcopy(best.learner, {id(part): part for part in shared})
+        learner = _copied(best.learner)
         cast(Readout, learner.encoder.readouts[number]).rename(order)
         learner.objective.loss.weights.data.copy_(initial)
         return learner
+
+
+def _copied(learner: Abduction) -> Abduction:
+    objective = learner.objective
+    shared = (objective.loss.engine, objective.targets, learner.given, learner.encoder.rules)
+    return copy.deepcopy(learner, {id(part): part for part in shared})
 
 
 def _renamings(encoder: Encoder) -> Iterator[tuple[int, list[int], float]]:
