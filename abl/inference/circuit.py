@@ -170,7 +170,7 @@ class CircuitEngine(Engine):
             return [(-log_p[values].sum().item(), log_p, values)] * int(found.item())
 
         # Where the copies of a split symbol disagree, a best-first search tries each of their
-        # values. The likeliest term of an exact circuit ends it at once.
+        # values, and the rest. The likeliest term of an exact circuit ends it at once.
         pending = best(log_p)
         for _ in range(TRIALS):
             if not pending:
@@ -178,10 +178,12 @@ class CircuitEngine(Engine):
             _, log_p, values = pending.pop()
             if not len(torn := (values.sum(1) > 1).nonzero()):
                 return np.nonzero(values.cpu().numpy())[1]
-            for value in values[symbol := int(torn[0])].nonzero()[:, 0].tolist():
-                fixed = log_p.clone()
-                fixed[symbol, :value] = fixed[symbol, value + 1 :] = -math.inf
-                pending += best(fixed)
+            symbol = int(torn[0])
+            own = torch.eye(log_p.shape[1], dtype=torch.bool, device=log_p.device)[values[symbol]]
+            for kept in [*own, ~values[symbol]]:
+                narrowed = log_p.clone()
+                narrowed[symbol, ~kept] = -math.inf
+                pending += best(narrowed)
             pending.sort(key=lambda each: -each[0])
         return None
 
