@@ -10,6 +10,7 @@ import torch
 from scipy.sparse import csr_array, vstack
 from torch import Tensor
 
+from abl import logspace
 from abl.inference.base import Engine, Marginals, Outcomes, Sums
 from abl.inference.constraints import REMAINDER, Constraints
 from abl.inference.fallback import explanation_floor
@@ -24,6 +25,8 @@ from abl.kb.rules import Rules
 CHUNK_INPUTS = 1 << 21
 TRIALS = 200
 """Steps of the search for one explanation, in a circuit with split symbols."""
+RARE = 1e-30
+"""With a smaller share of the noise, a label is soon put out of reach by confident mistakes."""
 LARGE = 20_000
 """Past this many products, fewer evaluations in a step matter more than fewer calls."""
 
@@ -87,16 +90,30 @@ class CircuitEngine(Engine):
         self, weights: Tensor, slack: float, keys: Tensor, shares: Tensor, log_p: Tensor
     ) -> tuple[Tensor, Tensor]:
         """One pass finds which examples keep a pruned explanation, and a second differentiates
-        only what each of them needs."""
+        only what each of them needs.
+
+        A network that makes a rare label even less likely than chance does would get no gradient
+        from it, and never recover. Such an example is explained from blurred readings instead.
+        """
         derived, *nothing = self.heads(weights, keys[:, 1:], slack, divided=False)
         strict, lenient = (
             derived + nothing[0] * s[:, None] if nothing else derived for s in shares
         )
         mass = self.evaluator(self.evaluator.assemble(log_p[0], weights, keys[:, 0], strict, slack))
         chosen = torch.where(mass[:, None, None] > explanation_floor(slack), log_p[0], log_p[1])
-        inputs = self.evaluator.assemble(chosen, weights, keys[:, 0], lenient, slack)
-        gradient = self.evaluator.with_gradient(inputs)[1].split(self.evaluator.blocks, -1)[1]
-        return mass.exp(), (chosen.exp() * gradient.view_as(chosen)).expand_as(log_p)
+
+        def marginals(log_p: Tensor, heads: Tensor) -> tuple[Tensor, Tensor]:
+            inputs = self.evaluator.assemble(log_p, weights, keys[:, 0], heads, slack)
+            result, gradient = self.evaluator.with_gradient(inputs)
+            return result, log_p.exp() * gradient.split(self.evaluator.blocks, -1)[1].view_as(log_p)
+
+        result, found = marginals(chosen, lenient)
+        lost = (shares[1] < RARE) & (result < shares[1].log())
+        if not lost.is_cpu or lost.any():
+            possible = (log_p[1] > logspace.LOG_ZERO).double()
+            blurred = log_p[1].exp().lerp(possible / possible.sum(-1, keepdim=True), 0.5).log()
+            found = torch.where(lost[:, None, None], marginals(blurred, strict)[1], found)
+        return mass.exp(), found.expand_as(log_p)
 
     def base_rates(self) -> dict[str, float]:
         if self._base_rates is None:

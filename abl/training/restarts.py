@@ -108,7 +108,8 @@ class Restarts:
             places, log_p = encoder.places[number], best.log_p.flatten(1).clone()
             log_p[:, places] = log_p[:, places[:, order]]
             log_p = torch.where(stated, best.log_p, log_p.view_as(best.log_p))
-            if (loss := self.judge(log_p, initial)) <= own * allowance:
+            loss = self.judge(log_p, initial)
+            if loss <= own * allowance and not math.isclose(loss, own):  # Else it is a symmetry.
                 options.append((loss, number, order))
         if not options:
             return None
