@@ -12,12 +12,13 @@ A process holds one program.
 :- use_module(library(pairs)).
 :- use_module(library(http/json)).
 :- use_module(abduce).
-:- use_module(diagrams).
+:- use_module(faults).
 :- use_module(outline).
 :- use_module(program).
 :- use_module(sharing).
 :- use_module(theory).
 :- use_module(vetting).
+:- autoload(diagrams, [start_diagrams/3, next_diagrams/1]).
 
 :- set_prolog_flag(debug_on_error, false).
 :- set_prolog_flag(stack_limit, 536_870_912).
@@ -86,6 +87,18 @@ reply(worlds(Nodes, Worlds), _{worlds: Results}) :-
     get_time(Now),
     Deadline is Now + 0.5,
     until(Worlds, Deadline, world_leaves(Program, Nodes), Results).
+
+%   The number in the fact `circuit_limit/1` or `top_k/1`, or `null`.
+
+declared_size(program(Module, _, _), Name, Size) :-
+    Head =.. [Name, Own],
+    findall(Own-Body, clause(Module:Head, Body), Declared),
+    (   Declared == []
+    ->  Size = null
+    ;   Declared = [Size-true], integer(Size), between(1, 100_000_000, Size)
+    ->  true
+    ;   fault(nowhere, "write one fact ~w(N), with N from 1 to 100,000,000", [Name])
+    ).
 
 node_fork(Program, Node, Fork, Codes-New) :-
     shared_branch(Program, Node, Fork, Codes, New).

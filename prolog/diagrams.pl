@@ -1,4 +1,4 @@
-:- module(diagrams, [start_diagrams/3, next_diagrams/1, declared_size/3]).
+:- module(diagrams, [start_diagrams/3, next_diagrams/1]).
 
 /** <module> The diagrams of a rule file's roots, made a little at a time
 
@@ -18,20 +18,6 @@ it has done. So Python can show progress, and stop it at any point.
 :- use_module(views).
 
 :- dynamic running/1.
-
-%!  declared_size(+Program, +Name, -Size) is det.
-%
-%   The number in the fact `circuit_limit/1` or `top_k/1`, or `null`.
-
-declared_size(program(Module, _, _), Name, Size) :-
-    Head =.. [Name, Own],
-    findall(Own-Body, clause(Module:Head, Body), Declared),
-    (   Declared == []
-    ->  Size = null
-    ;   Declared = [Size-true], integer(Size), between(1, 100_000_000, Size)
-    ->  true
-    ;   fault(nowhere, "write one fact ~w(N), with N from 1 to 100,000,000", [Name])
-    ).
 
 %!  start_diagrams(+Program, +Roots, +Options) is det.
 %

@@ -10,6 +10,7 @@ import torch
 from programs import random_inputs, written
 
 import abl
+from abl.inference import circuit
 from abl.inference.choice import engine_for
 from abl.kb.errors import ApproximationWarning, RuleError, TooLarge
 from abl.progress import on_stderr
@@ -44,6 +45,16 @@ def test_split_symbols_give_the_product_of_the_tests(tmp_path):
     logits = 3.0 * torch.eye(4, dtype=torch.float64)[BOARD][None]
     logits[0, 5, 0] = 7  # One cell is misread, and its copies disagree on how to mend the board.
     assert posterior(engine, logits.log_softmax(-1), "valid").most_probable.tolist() == [[*BOARD]]
+
+
+def test_a_network_that_reads_every_cell_alike_is_led_back(tmp_path, monkeypatch):
+    monkeypatch.setattr(circuit, "LARGE", 0)
+    monkeypatch.setattr(circuit, "RARE", 1e-3)
+    with pytest.warns(ApproximationWarning):
+        loss = abl.AbductionLoss(written(tmp_path, SUDOKU + "circuit_limit(100)."))
+    log_p = loss.log_probabilities(torch.tensor([50.0, 0, 0, 0]).expand(2, 16, 4))
+    wanted = loss.abduced(log_p, *loss.prepared(loss.encode(["valid", "invalid"]), 1))
+    np.testing.assert_allclose(wanted[..., 0].mean(1), [0.25, 1], atol=0.01)
 
 
 def test_the_error_falls_as_the_circuit_grows_and_as_the_network_gets_sure(tmp_path):

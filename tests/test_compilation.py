@@ -172,7 +172,7 @@ def test_an_error_in_a_world_that_is_ruled_out_is_no_fault(tmp_path):
 def test_calls_without_end_are_cut_short(tmp_path, monkeypatch):
     monkeypatch.setattr(budget, "NODES", 200)
     text = """:- table up/1.  symbol(a, [0, 1]).
-        0.5 :: up(N) :- M is N + 1, up(M).  target(1) :- a(1), up(0)."""
+        0.5 :: up(N) :- a(1), M is N + 1, up(M).  target(1) :- a(1), up(0)."""
     assert "over 200 clauses" in engine_for(written(tmp_path, text, trust=True)).approximation
 
 

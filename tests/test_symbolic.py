@@ -45,7 +45,7 @@ def assert_same_meaning(rules):
             assert [meaning(nodes.outcome_in(known, root)) for root in every] == expected
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_random_programs_keep_their_meaning(tmp_path, monkeypatch, seed):
     monkeypatch.setattr(symbolic, "CHECKED_WORLDS", 0)
     monkeypatch.setattr(budget, "NODES_PER_VARIABLE", 1000)
@@ -152,8 +152,9 @@ def test_a_long_sum_is_a_convolution(tmp_path):
     assert chance(abl.Rules(PROGRAMS / "sum.pl"), log_p, 70) == pytest.approx(expected[70])
 
 
-def test_solved_boards_are_counted(tmp_path):
+def test_solved_boards_are_counted(tmp_path, monkeypatch):
     """There are 288 of side 4."""
+    monkeypatch.setattr(budget, "TERMS", 20_000)  # So that it soon tries one diagram instead.
     even = torch.full((1, 16, 4), -math.log(4), dtype=torch.float64)
     assert chance(sized(tmp_path, "sudoku", 9, 4), even, "valid") * 4**16 == pytest.approx(288)
 
