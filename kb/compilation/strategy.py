@@ -78,7 +78,7 @@ class Strategy:
             nodes = SymbolicNodes(
                 self.rules, self.perceived, self.contexts, self.priors, self._tick
             )
-            with self._attempt(nodes):
+            with self._attempt(nodes, blame=not self._too_wide):
                 try:
                     nodes.execute([root.node for root in self._roots], strict=strict)
                 except TooManyNodes:
