@@ -12,11 +12,13 @@ A process holds one program.
 :- use_module(library(pairs)).
 :- use_module(library(http/json)).
 :- use_module(abduce).
+:- use_module(faults).
 :- use_module(outline).
 :- use_module(program).
 :- use_module(sharing).
 :- use_module(theory).
 :- use_module(vetting).
+:- autoload(diagrams, [start_diagrams/3, next_diagrams/1]).
 
 :- set_prolog_flag(debug_on_error, false).
 :- set_prolog_flag(stack_limit, 536_870_912).
@@ -71,11 +73,32 @@ reply(node(Node, Closed, Root, Forks), _{forks: Done, codes: Packed, values: Val
     ->  maplist(leaf, New, Values)
     ;   length(New, Values)
     ).
+reply(diagrams(Roots, Options), Reply) :-
+    nb_getval(abl_program, Program),
+    start_diagrams(Program, Roots, Options),
+    next_diagrams(Reply).
+reply(next_diagrams, Reply) :-
+    next_diagrams(Reply).
+reply(size(Name), _{size: Size}) :-
+    nb_getval(abl_program, Program),
+    declared_size(Program, Name, Size).
 reply(worlds(Nodes, Worlds), _{worlds: Results}) :-
     nb_getval(abl_program, Program),
     get_time(Now),
     Deadline is Now + 0.5,
     until(Worlds, Deadline, world_leaves(Program, Nodes), Results).
+
+%   The number in the fact `circuit_limit/1` or `top_k/1`, or `null`.
+
+declared_size(program(Module, _, _), Name, Size) :-
+    Head =.. [Name, Own],
+    findall(Own-Body, clause(Module:Head, Body), Declared),
+    (   Declared == []
+    ->  Size = null
+    ;   Declared = [Size-true], integer(Size), between(1, 100_000_000, Size)
+    ->  true
+    ;   fault(nowhere, "write one fact ~w(N), with N from 1 to 100,000,000", [Name])
+    ).
 
 node_fork(Program, Node, Fork, Codes-New) :-
     shared_branch(Program, Node, Fork, Codes, New).
