@@ -124,6 +124,8 @@ class _Fit:
 
     def repaired(self) -> "_Fit":
         rules, examples, revised = self.rules, self.examples, list[Rules]()
+        if all(clause.label is not None for clause in rules.targets):
+            refuse_other_spellings(rules, None, examples.targets)
         taught = [np.intersect1d(own, examples.labelled) for own, _ in self.splits]
 
         def read(teachers: Rules) -> Tensor:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 from abl.kb.bridge import quoted
+from abl.kb.errors import RuleError
 from abl.kb.rules import Clause, Rules
 
 
@@ -50,10 +51,13 @@ class Source(NamedTuple):
 
 
 def source_of(rules: Rules, clause: Clause) -> Source | None:
-    """None for a grammar rule."""
+    """None for a grammar rule, and for one whose operators the file goes on to change."""
     assert clause.span
     text = rules.text[clause.span.head : clause.span.end - 1]
-    head, goals = Term.of(rules.ask(f"outline({quoted(text + chr(10))})")["tree"]), []
+    try:
+        head, goals = Term.of(rules.ask(f"outline({quoted(text + chr(10))})")["tree"]), []
+    except RuleError:
+        return None
     if head.is_a("-->", arity=2):
         return None
     if head.is_a(":-", arity=2):

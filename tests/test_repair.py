@@ -247,5 +247,7 @@ def test_what_cannot_be_repaired_is_refused(load):
     examples = table(lambda a, p, j, f: f[1])
     with pytest.raises(AblError, match="cannot be repaired, since a doubtful goal"):
         fit(load(HEADER + "0.5 :: h.\ntarget(yes) :- findall(1, h, [_])."), examples, REPAIR)
+    with pytest.raises(AblError, match="spell them alike"):
+        fit(load(HEADER.replace("(no)", "(0)") + "0.5 :: target(1)."), examples, REPAIR)
     with pytest.raises(AblError, match="one label each"):
         fit(load(HEADER + "target_parts(set).\ntarget(yes)."), examples, REPAIR)

@@ -15,6 +15,7 @@ from abl.data.examples import Examples
 from abl.data.texts import with_phrases
 from abl.kb.arrays import Bools, Floats
 from abl.kb.edits import Change, changed
+from abl.kb.errors import RuleError
 from abl.kb.rules import Rules
 from abl.kb.theory import Proposition, Theory, theory_of
 from abl.rules.plain import asserted
@@ -59,7 +60,10 @@ class Logic:
         propositional program, or if a goal raises an error."""
         texts = list(dict.fromkeys(goals))
         more = "".join(f"{GOAL}({number}) :- {text}\n.\n" for number, text in enumerate(texts))
-        copy, positions = changed(rules, changes, more) if changes or more else (rules, [])
+        try:
+            copy, positions = changed(rules, changes, more) if changes or more else (rules, [])
+        except RuleError:  # The copy is too long, or one of the changes does not parse.
+            return None
         theory = theory_of(copy, facts(copy), [f"{GOAL}({number})" for number in range(len(texts))])
         return (cls(theory, texts), positions) if theory else None
 
