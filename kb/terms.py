@@ -51,14 +51,14 @@ class Source(NamedTuple):
 
 
 def source_of(rules: Rules, clause: Clause) -> Source | None:
-    """None for a grammar rule, and for one whose operators the file goes on to change."""
+    """None for a grammar rule, a clause in brackets, or one whose operators change later."""
     assert clause.span
     text = rules.text[clause.span.head : clause.span.end - 1]
     try:
         head, goals = Term.of(rules.ask(f"outline({quoted(text + chr(10))})")["tree"]), []
     except RuleError:
         return None
-    if head.is_a("-->", arity=2):
+    if head.is_a("-->", arity=2) or head.kind == "brackets":
         return None
     if head.is_a(":-", arity=2):
         head, *goals = head.arguments

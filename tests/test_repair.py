@@ -129,6 +129,13 @@ def test_a_right_theory_is_left_alone_and_random_labels_gain_no_rule(load):
             assert repairer.repair(heard, lambda *_: None).edits == []
 
 
+def test_a_clause_in_brackets_stays_whole(load):
+    found = repaired(
+        load, "0.5 :: (target(yes) :- flag(2, 1)).", table(lambda a, p, j, f: f[1] & f[2])
+    )
+    assert [edit.old for edit in found.edits] == [None]
+
+
 def test_a_condition_that_needs_its_guard_keeps_it(load):
     clause = "0.5 :: target(yes) :- \\+ pay(0), age(A), pay(P), A / P > 1, flag(2, 1).\n"
     found = repaired(load, clause, table(lambda a, p, j, f: f[1] | (p > 0) & (a > p) & f[2]))
