@@ -11,6 +11,8 @@ from abl.kb.terms import Source, Spelling, Term
 COMPARISONS = (">", ">=", "<", "=<", "=:=", "=\\=")
 ARITHMETIC = ("+", "-", "*")
 """No edit brings in a division, which could raise an error."""
+PARTIAL = ("/", "//", "div", "mod", "rem", "log", "sqrt")
+"""The functions that can."""
 FACTORS = (0.5, 0.7, 0.8, 0.9, 1.1, 1.25, 1.5, 2)
 
 Goals = tuple[tuple[int, str], ...]
@@ -80,8 +82,12 @@ def goal_text(source: Source, position: int) -> str:
 def neighbours(
     rules: Rules, spellings: Sequence[Spelling], source: Source, positions: Sequence[int]
 ) -> Iterator[tuple[int, str]]:
-    """These goals with one constant or operator changed: a position and its new text."""
-    for position in positions:
+    """These goals with one constant or operator changed: a position and its new text.
+
+    The arguments of a function that can raise an error stay, and so do the goals that may guard it.
+    """
+    risky = [n for n, goal in enumerate(source.goals) if any(map(_is_partial, goal.subterms()))]
+    for position in (n for n in positions if n >= max(risky, default=0)):
         goal, whole = source.goals[position], goal_text(source, position)
         for start, end, text in dict.fromkeys(_changes(rules, spellings, source, goal)):
             if text != source.text[start:end]:
@@ -114,8 +120,12 @@ def _changes(
         for operator in COMPARISONS if term.name in COMPARISONS else ARITHMETIC:
             if operator != term.name:
                 yield term.start, term.end, f"{left} {operator} {right}"
-    for argument in term.arguments:
+    for argument in () if _is_partial(term) else term.arguments:
         yield from _changes(rules, spellings, source, argument)
+
+
+def _is_partial(term: Term) -> bool:
+    return term.kind == "compound" and term.name in PARTIAL
 
 
 def _nearby(spelling: str) -> list[str]:

@@ -24,6 +24,8 @@ TITLE = "Repairing the rules"
 MOST_HEADS = 100
 """New clauses are sought for so many of the commonest labels."""
 ROUNDS = 3
+FEW_NEIGHBOURS = 50
+"""So many more rules hardly slow a network down."""
 EXPLAINED = 0.25
 """Readings that leave less than this share of the labels' code length are good enough to go on."""
 
@@ -95,17 +97,19 @@ def repair_with_network(
     progress: Progress,
 ) -> Repair:
     """Repair against a network's readings, train it again, and so on while that helps. `read`
-    trains one with some rules. If the user's give it too little signal, it also gets those that are
-    one edit away."""
+    trains one with some rules. It starts with the user's, or with those and all that are one edit
+    away, and tries the other way if that gives it too little signal."""
 
     def against(teachers: Rules) -> Repair:
         found = Repairer(rules, examples, read(teachers)).repair(taught, progress)
         progress(TITLE, BUDGET, BUDGET, "")
         return found
 
-    best = against(rules)
-    if best.unexplained > EXPLAINED and (near := one_edit_away(rules)):
-        best = min(best, against(changed(rules, near)[0]), key=lambda each: each.unexplained)
+    near = one_edit_away(rules)
+    teachers = [rules, *([changed(rules, near)[0]] if near else [])]
+    best = against(teachers.pop(-1 if len(near) <= FEW_NEIGHBOURS else 0))
+    if best.unexplained > EXPLAINED and teachers:
+        best = min(best, against(teachers[0]), key=lambda each: each.unexplained)
     for _ in range(ROUNDS - 1 if best.edits else 0):
         again = against(best.rules)
         if again.unexplained > best.unexplained or again.rules.digest == best.rules.digest:
