@@ -115,7 +115,7 @@ class Model:
 
     def _repr_html_(self) -> str:
         """What a notebook shows."""
-        return rule_table(self.rules, self.findings)
+        return rule_table(self.rules, self.findings, self.edits)
 
     def predict(self, examples: Examples | Frame) -> Predictions:
         examples = self._examples(examples, need_target=False)
@@ -321,6 +321,8 @@ def load(folder: str | os.PathLike[str], *, device: str = "auto", trust: bool = 
     try:
         return _restored(run, read_run(run), device, trust)
     except (LookupError, TypeError, RuntimeError) as error:
+        if "CUDA" in (fault := str(error).partition("\n")[0]):
+            raise AblError(f"the GPU failed ({fault}); try --device cpu") from None
         raise AblError(
             f"{run.folder} is damaged: its files do not fit together ({error})"
         ) from None
@@ -329,12 +331,13 @@ def load(folder: str | os.PathLike[str], *, device: str = "auto", trust: bool = 
 def _restored(run: Run, saved: Saved, device: str, trust: bool) -> Model:
     rules, (result, description, tensors, history) = run.rules, saved
     settings = Settings(**result["settings"])
-    encoder, network = (
-        kind.restored(rules, description[name], within(tensors, f"{name}."), device, trust)
-        if name in description
-        else None
-        for name, kind in (("encoder", Encoder), (NETWORK, DataOnlyNetwork))
-    )
+    encoder, network = None, None
+    if own := description.get("encoder"):
+        encoder = Encoder.restored(rules, own, within(tensors, "encoder."), device, trust)
+    if own := description.get(NETWORK):
+        network = DataOnlyNetwork.restored(
+            rules, own, within(tensors, f"{NETWORK}."), device, trust
+        )
     table = {name: tensor.numpy() for name, tensor in within(tensors, "table.").items()}
     if repair := result.get("repair"):
         edits = [Edit.from_json(entry) for entry in repair["edits"]]
