@@ -311,12 +311,19 @@ summarised(Found, Variables, Stream) :-
         summarised(Known, Variables, Stream)
     ;   \+ ( ground(Leaves), maplist(only, _, Leaves) )
     ->  test_node(Found, Diagram, Leaves, Stream)
-    ;   deeper_than(1, Found), may_be_node(Leaves)
+    ;   deeper_than(1, Found), may_be_node(Leaves), merges(Diagram, Leaves)
     ->  node(Diagram, Leaves, Variable), choice(Variable, Leaves, Stream)
     ;   answer_list(Found, Stream)
     ).
 
 only(Answer, [Answer]).
+
+%   A node with a value for nearly every path would only be read all at once.
+merges(Diagram, Leaves) :-
+    append(Diagram, Cells),
+    length(Cells, Branches),
+    length(Leaves, Values),
+    3 * Values < 2 * Branches.
 
 %   The answers hold views, but only plain values of what the call reads anyway.
 passes_on_inputs(Diagram, Leaves) :-
