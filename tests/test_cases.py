@@ -107,6 +107,12 @@ def test_rules_that_the_data_cannot_tell_apart_are_not_all_lost(load, count, hea
     assert model.evaluate(examples).plain_accuracy == 1
 
 
+def test_a_covered_rule_that_held_once_by_luck_is_not_kept(load):
+    examples = counted(([1, 0, 0], "yes", 100), ([1, 1, 0], "yes", 1), ([0, 0, 0], "no", 100))
+    model = fit(load(BITS + yes_if("a(1)", "b(1)")), examples, ALONE)
+    assert reasons(model) == ["reliable", "too few"]
+
+
 def test_a_wrong_branch_goes_with_its_helpers(load):
     rules = BITS + yes_if("a(1)", "risky") + yes_if("b(1)", "c(1)", head="risky")
     model = fit(load(rules), drawn(lambda a, b, c: a, 800), ALONE)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import bdtrc
 
 from abl.kb.export import Reason
 from abl.kb.rules import Clause, Rules, name_of
@@ -132,7 +133,11 @@ def _covered(fit: WeightFit) -> set[int]:
 
 
 def _as_good(fit: WeightFit, rule: int, useful: list[int]) -> bool:
-    """Whether a rule may hold as often as the least of the useful ones that fire with it."""
+    """Whether a rule may hold as often as the least of the useful ones that fire with it, and has
+    held too often for chance."""
+    base = fit.records.base_rates[rule]
+    if base and bdtrc(round(fit.held[rule]) - 1, round(fit.fired[rule]), base) > 1 - SURE:
+        return False
     fired = fit.records.fired
     together = np.array(useful, int)[(fired[:, useful].T @ fired[:, [rule]]).toarray()[:, 0] > 0.5]
     least = (fit.held[together] / fit.fired[together].clip(min=1)).min(initial=SURE)
