@@ -129,7 +129,7 @@ class Firings:
     @property
     def silent(self) -> Floats:
         """[unit]: 1 where it has no pattern, because nothing is allowed or no clause is for it."""
-        return (np.diff(self.chances.indptr) == 0) * 1.0
+        return np.asarray((np.diff(self.chances.indptr) == 0) * 1.0, float)
 
 
 def added_mass(log_off: Floats, log_none: Floats, combine: Combine) -> Floats:
