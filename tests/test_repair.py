@@ -132,9 +132,9 @@ def test_a_right_theory_is_left_alone_and_random_labels_gain_no_rule(load):
 
 def test_a_clause_in_brackets_stays_whole(load):
     found = repaired(
-        load, "0.5 :: (target(yes) :- flag(2, 1)).", table(lambda a, p, j, f: f[1] & f[2])
+        load, "0.5 :: (target(yes) :- flag(2, 1)).", table(lambda a, p, j, f: f[1] | f[2] & f[3])
     )
-    assert [edit.old for edit in found.edits] == [None]
+    assert {edit.old for edit in found.edits} == {None}
 
 
 def test_a_condition_that_needs_its_guard_keeps_it(load):

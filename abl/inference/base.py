@@ -52,6 +52,8 @@ class Engine(nn.Module, ABC):
     """If the label is a set, those that the rules are known to derive."""
     approximation: str | None = None
     """If the sums are not exact, a sentence that says why."""
+    refusal: str | None = None
+    """If it can predict but is not fit to train with, the reason."""
     soft = False
     """Whether the weights decide what is allowed."""
     static = False

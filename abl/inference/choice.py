@@ -66,8 +66,8 @@ def engine_for(
 def announced(engine: Engine) -> Engine:
     """Before training: warn if the engine is approximate, and refuse a search that the file did
     not ask for, since from an untrained network it would find nothing."""
-    if isinstance(engine, TopKEngine) and engine.unasked:
-        raise TooLarge(no_circuit(engine.obstacle))
+    if engine.refusal:
+        raise TooLarge(no_circuit(engine.refusal))
     if engine.approximation:
         warnings.warn(engine.approximation, ApproximationWarning, stacklevel=3)
     return engine

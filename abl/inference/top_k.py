@@ -51,9 +51,9 @@ class TopKEngine(Engine):
         self.listing = Listing(rules, perceived)
         self.soft = bool(constraints or self.listing.soft)
         declared = declared_top_k(rules)
-        self.obstacle, self.worlds = obstacle, declared or TOP_K
-        self.unasked = not declared and math.prod(self.sizes) > self.worlds
-        """Whether it leaves out some readings though the file did not ask for a search."""
+        self.worlds = declared or TOP_K
+        if not declared and math.prod(self.sizes) > self.worlds:
+            self.refusal = obstacle  # It would leave out readings, and the file did not ask for it.
         self.approximation = (
             f"{obstacle}. So results are approximate, and rest on the {self.worlds:,} likeliest "
             "readings of each example."
