@@ -21,7 +21,7 @@ from abl.repair.logic import Rows, as_bools, as_rows
 from abl.repair.score import Score
 from abl.repair.workshop import Slot
 
-BEAM, DEPTH = 5, 6
+BEAM = 5
 SCREENED_ROWS = 4000
 """New conditions are ranked on a sample of so many rows, and then scored on all."""
 KIND = math.log(3)
@@ -87,8 +87,9 @@ class BodySearch:
     """The tests that a condition comes down to, or none if it cannot be counted."""
     opening: float
 
-    def best(self, present: Body | None, *, edits: bool = True) -> tuple[float, Body | None]:
-        """The least code length, edits included, and its body. None leaves the clause off."""
+    def best(self, present: Body | None, depth: int) -> tuple[float, Body | None]:
+        """The least code length, edits included, and its body. None leaves the clause off. The
+        body is at most `depth` edits from the `present` one, or from the user's."""
         score, written = self.score, as_written(self.slot)
         self.count, self.stake = len(score.at_stake), as_rows(score.at_stake)
         self.helped = as_rows(score.helped)
@@ -97,11 +98,11 @@ class BodySearch:
         tried = {body: self.length(body) for body in starts if body or not self.slot.is_open}
         least = min([off := score.length(np.zeros(0, int)) + 1e-6, *tried.values()])
 
-        if edits and self.slot.conditions is not None and self._ceiling() + self.opening < least:
+        if depth and self.slot.conditions is not None and self._ceiling() + self.opening < least:
             self.quantities = np.column_stack([score.helped, score.at_stake, score.gains])
             self.called = np.array([self._bools(Part(goal)) for goal in self.helpers], np.float32)
             beam, seen, promise = starts, {*map(frozenset, starts)}, -math.inf
-            for _ in range(DEPTH):
+            for _ in range(depth):
                 found = {frozenset(new): new for body in beam for new in self._steps(body)}
                 fresh = [body for key, body in found.items() if key not in seen and body]
                 seen |= found.keys()

@@ -21,6 +21,8 @@ from abl.repair.workshop import Workshop
 
 BUDGET = 3000
 """The most times that a search looks for one clause's best body."""
+DEPTH, LONG_FILE = 6, 100
+"""The most edits in one move. In a file with more doubtful clauses, each gets one at a time."""
 REPAIRED, NEW = 3.0, 1.0
 """What it costs to say that the file needs repair at all, and that a clause is new."""
 EXPECTED_EDITS = 10
@@ -44,6 +46,7 @@ class Search:
             NEW + math.log(heads) if slot.is_open else math.log1p(written / EXPECTED_EDITS)
             for slot in self.slots
         ]
+        self.depths = [DEPTH if s.is_open or written <= LONG_FILE else 1 for s in self.slots]
         self.leaves = cache(self._leaves)
 
     def run(self, watch: Callable[[int], None] = lambda spent: None) -> Bodies:
@@ -145,7 +148,7 @@ class Search:
             self.leaves,
             self.openings[slot],
         )
-        length, body = search.best(present, edits=edits)
+        length, body = search.best(present, self.depths[slot] * edits)
         now = score.length(np.zeros(0, int)) + 1e-6 if present is None else search.length(present)
         return now - length, body
 
