@@ -27,7 +27,7 @@ MEASURES = {
     "micro_f1": "micro-F1",
     "macro_f1": "macro-F1",
 }
-CALIBRATION_BINS = 10
+CALIBRATION_BINS, FEWEST_IN_A_BIN = 10, 10
 
 
 @dataclass(frozen=True)
@@ -126,6 +126,12 @@ def summary(scores: Scores, mixture: Mixture) -> str:
 
 def _binned(chances: Any, outcomes: Any) -> list[tuple[float, float, int]]:
     bins = np.minimum(chances * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(int)
+    # A bin with too few predictions joins the next, or if it is the last, the one before.
+    ends, total = list[int](), 0
+    for number, count in enumerate(np.bincount(bins).tolist()):
+        if (total := total + count) >= FEWEST_IN_A_BIN:
+            ends, total = [*ends, number], 0
+    bins = np.searchsorted(ends[:-1], bins)
     return [
         (float(chances[own].mean()), float(outcomes[own].mean()), int(own.sum()))
         for own in (bins == number for number in np.unique(bins))

@@ -11,6 +11,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 from synthetic import observed
 
 from abl import metrics
+from abl.evaluation import _binned
 from abl.rules.background import first_estimate
 from abl.rules.grounding import Grounding
 from abl.rules.likelihood import Likelihood
@@ -88,3 +89,8 @@ def test_ranking_scores_are_scikit_learns():
     ):
         expected = theirs(positive, scores, sample_weight=counts[0])
         assert ours(scores, positive)(counts) == pytest.approx([expected])
+
+
+def test_no_bin_of_a_calibration_plot_rests_on_a_few_predictions():
+    chances = np.repeat([0.05, 0.35, 0.45, 0.75, 0.95], [30, 4, 6, 20, 2])
+    assert [count for *_, count in _binned(chances, chances > 0.5)] == [30, 10, 22]
