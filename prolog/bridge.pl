@@ -13,12 +13,12 @@ A process holds one program.
 :- use_module(library(http/json)).
 :- use_module(abduce).
 :- use_module(faults).
-:- use_module(outline).
 :- use_module(program).
 :- use_module(sharing).
-:- use_module(theory).
 :- use_module(vetting).
 :- autoload(diagrams, [start_diagrams/3, next_diagrams/1]).
+:- autoload(outline, [outline/3, spellings/2]).
+:- autoload(theory, [theory/3]).
 
 :- set_prolog_flag(debug_on_error, false).
 :- set_prolog_flag(stack_limit, 536_870_912).

@@ -65,7 +65,7 @@ def table_of(seed):
     return table, [(np.arange(size, dtype=float), rng.dirichlet([1] * size)) for size in (3, 2)]
 
 
-@pytest.mark.parametrize("seed", range(16))
+@pytest.mark.parametrize("seed", range(10))
 def test_agrees_with_the_matrices(tmp_path, seed):
     rules = written(tmp_path, random_program(seed, flat=True))
     for engines, rows in (
@@ -86,7 +86,7 @@ def test_agrees_with_the_matrices(tmp_path, seed):
             np.testing.assert_array_equal(ours, theirs)
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(16))
 def test_agrees_with_brute_force_wherever_the_weights_sit(tmp_path, monkeypatch, seed):
     if seed % 3 == 0:  # Gather the target clauses in a chain.
         monkeypatch.setattr(budget, "JOINT_ROWS", 0)

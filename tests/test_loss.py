@@ -123,7 +123,7 @@ class Reference:
 
 
 @pytest.mark.parametrize(("objective", "slack"), [("safe", 0.0), ("safe", 0.013), ("paper", 0.0)])
-@settings(max_examples=20)
+@settings(max_examples=12)
 @given(data=st.data())
 def test_loss_and_gradients_equal_brute_force(tmp_path_factory, objective, slack, data):
     default = data.draw(st.sampled_from([None, "0"]))

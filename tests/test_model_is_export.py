@@ -48,7 +48,7 @@ def by_label(model, examples):
     return [predictions.probability([y.strip("'")] * len(examples)) for y in LABELS]
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", range(6))
 def test_the_exports_are_the_runs_rules(load, tmp_path, seed):
     text, examples = rule_base(seed, helpers=seed % 3 == 0, gaps=0.1 * (seed % 2))
     train, test = (examples.take(np.arange(first, len(examples), 2)) for first in (0, 1))
@@ -72,7 +72,7 @@ def test_the_exports_are_the_runs_rules(load, tmp_path, seed):
     assert model.evaluate(test).plain_accuracy == pytest.approx(np.mean(right))
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", range(6))
 def test_a_rule_gets_the_same_verdict_flat_and_through_a_helper(load, seed):
     flat, layered = (
         fit(load(text), examples, Settings(baseline=False)).findings

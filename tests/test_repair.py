@@ -100,7 +100,8 @@ def test_helpers_are_edited_and_reused_and_trusted_clauses_never(load):
 def test_a_clause_that_computes_its_label_changes_an_operator(load):
     digits = np.random.default_rng(0).integers(3, size=(200, 2))
     rules = load(
-        "symbol(a, [0, 1, 2]).\nsymbol(b, [0, 1, 2]).\n0.5 :: target(Y) :- a(A), b(B), Y is A - B.\n"
+        "symbol(a, [0, 1, 2]).\nsymbol(b, [0, 1, 2]).\n"
+        "0.5 :: target(Y) :- a(A), b(B), Y is A - B.\n"
         "0.5 :: target(Y) :- a(A), b(B), B > 0, Y is A / B."
     )
     model = fit(rules, observed(digits, map(str, digits.sum(1))), REPAIR)

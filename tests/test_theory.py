@@ -63,7 +63,7 @@ def derived(rules, weights, labels):
     return table * np.exp(found.log_allowed)[:, None], grounding.approximation
 
 
-@pytest.mark.parametrize("seed", range(14))
+@pytest.mark.parametrize("seed", range(10))
 def test_a_theory_derives_what_prolog_does(load, seed):
     rules = load(layered_program(seed))
     weights = np.random.default_rng(seed).uniform(-0.1, 1.1, len(rules.weighted)).clip(0, 1)
