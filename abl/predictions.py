@@ -10,7 +10,7 @@ from functools import lru_cache
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
-from abl.kb.arrays import Bools, Floats, Ints, ragged
+from abl.kb.arrays import Bools, Floats, Ints, ragged, totals
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Predictions:
         wanted = np.array([index.get(label, -1) for label in labels])
         example, _ = ragged(np.diff(self.matrix.indptr))
         found = self.matrix.data * (self.matrix.indices == wanted[example])
-        return np.bincount(example, found, minlength=len(self)).astype(float)
+        return totals(example, found, len(self))
 
     def dense(self, labels: Sequence[str]) -> Floats:
         """[example, one of these labels]."""

@@ -20,7 +20,7 @@ import numpy as np
 from scipy.sparse import csr_array, vstack
 
 from abl.inference.indicator import IndicatorRows
-from abl.kb.arrays import Floats, Ints, distinct, ragged
+from abl.kb.arrays import Floats, Ints, distinct, ragged, totals
 from abl.kb.parameters import Combine
 
 NEGLIGIBLE = 1e-10
@@ -43,7 +43,7 @@ class Derivations(NamedTuple):
         """[unit]: `derived` for one given label of each."""
         unit, _ = ragged(np.diff(self.derived.indptr))
         own = self.derived.data * (self.derived.indices == codes[unit])
-        return np.bincount(unit, own, len(codes)).astype(float)
+        return totals(unit, own, len(codes))
 
     def take(self, examples: Ints) -> "Derivations":
         units = units_of(examples, len(self.none) // len(self.log_allowed))

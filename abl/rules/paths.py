@@ -40,10 +40,10 @@ def ground(
     log_p = torch.zeros(len(examples), 0, 0).double() if log_p is None else log_p
     values, flat = observed_values(rules, examples, perceived), is_flat(rules)
     budget = WORLD_LIMIT // 4 // math.prod(domain_sizes(rules, perceived))
-    table, theory = complete(values, gaps, budget), None
-    if not (flat or perceived or "inconsistent" in doubtful_names(rules)):
-        theory = theory_of(rules, table.contexts, ["inconsistent"])
-    if not (flat or theory):
+    layered = not (flat or perceived or "inconsistent" in doubtful_names(rules))
+    table = complete(values, gaps, budget if flat or layered else COMPILED_COMPLETIONS)
+    theory = theory_of(rules, table.contexts, ["inconsistent"]) if layered else None
+    if layered and not theory:
         table = complete(values, gaps, COMPILED_COMPLETIONS)
 
     @cache
