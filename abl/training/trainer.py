@@ -86,7 +86,9 @@ class Trainer:
         # Through a weak reference, so that a graph and its memory go as soon as its trainer does.
         # Under torchrun nothing is captured, also not by the process that runs the restarts.
         trainer, alone = weakref.proxy(self), ProcessGroup.current().size == 1
-        self._step = CudaGraphStep(lambda: trainer._round(), capture=cuda and alone)
+        self._step = CudaGraphStep(
+            lambda: trainer._round(), lambda: trainer._changing(), capture=cuda and alone
+        )
 
     def run(self, steps: int) -> float:
         """Take up to `steps` more steps, and return the mean loss at the ends of their rounds."""
@@ -126,6 +128,14 @@ class Trainer:
             for name, value in within(state, f"optimiser.{number}.").items():
                 like = self._now[0] if name == "step" else parameter  # Float32, on the device.
                 self.optimiser.state[parameter][name] = torch.empty_like(like).copy_(value)
+
+    def _changing(self) -> list[list[Tensor]]:
+        """All that a round writes and the next one reads."""
+        moments = [value for state in self.optimiser.state.values() for value in state.values()]
+        weights = [group["params"] for group in self.optimiser.param_groups]
+        saved = self.learner.state_dict(keep_vars=True).values()
+        buffers = [t for t in saved if isinstance(t, Tensor) and not isinstance(t, nn.Parameter)]
+        return [*weights, buffers, moments, [self._total]]
 
     def _order(self, steps: int) -> Tensor:
         """The next stretch of an endless sequence of shuffled epochs."""
