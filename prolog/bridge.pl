@@ -33,7 +33,8 @@ answer(Request, Reply) :-
 reply(load(Text, File, Trust), Summary) :-
     atom_string(Path, File),
     load_program(Text, Path, Trust, Program, Summary),
-    nb_setval(abl_program, Program).
+    nb_setval(abl_program, Program),
+    watch_spelling.
 reply(branch(Name, Forks), _{forks: Done, codes: Packed, leaves: Leaves}) :-
     nb_getval(abl_program, Program),
     program_goal(Program, Name, Goal),

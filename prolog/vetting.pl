@@ -1,4 +1,5 @@
-:- module(vetting, [vet_head/2, vet_printing/3, vet_body/4, vet_table/4, without_chance/1]).
+:- module(vetting, [vet_head/2, vet_printing/3, vet_body/4, vet_table/4,
+                    watch_spelling/0, without_chance/1]).
 
 /** <module> What a clause may do
 
@@ -8,6 +9,7 @@ a rule file may come from anyone, so it stays in the sandbox unless trusted.
 
 :- use_module(library(occurs)).
 :- use_module(library(prolog_format)).
+:- use_module(library(prolog_wrap)).
 :- use_module(library(sandbox)).
 :- use_module(faults).
 
@@ -25,6 +27,8 @@ vet_head(Place, Head) :-
     ->  fault(Place, "~p cannot be the head of a clause", [Head])
     ;   mistaken(Head, Remedy)
     ->  fault(Place, "~w", [Remedy])
+    ;   clock_in_head(Head)
+    ->  fault(Place, "arithmetic takes cputime for the clock; give this value another name", [])
     ;   functor(Head, Name, _),
         (   sub_atom(Name, 0, _, _, $)
         ;   memberchk(Name, [:, ::, ',', ;, term_expansion, goal_expansion, attr_unify_hook,
@@ -126,6 +130,53 @@ stateful(Name, Arity) :-
 stateful(date, 1).
 stateful(flag, 3).
 
+%   The sandbox follows a library's clauses too, and would let these pass there.
+:- wrap_predicate(sandbox:safe_primitive(Goal), clock, Safe, (\+ vetting:reads_clock(Goal), Safe)).
+
+reads_clock(Goal) :-
+    strip_module(Goal, _, Plain),
+    callable(Plain),
+    functor(Plain, Name, _),
+    memberchk(Name, [get_time, statistics, thread_statistics, thread_property]).
+
+%   Arithmetic reads the clock for the atom `cputime`, and that leaves no trace.
+%   So no rule may come by this atom: not from a head, and not by spelling it.
+
+holds_clock(Term) :-
+    sub_term(Part, Term),
+    Part == cputime,
+    !.
+
+clock_in_head(symbol(_, Values)) :-
+    !,
+    holds_clock(Values),
+    \+ ( sub_term(Word, Values), atom(Word), Word \== [], \+ current_arithmetic_function(Word) ).
+clock_in_head(Head) :-
+    holds_clock(Head).
+
+%!  watch_spelling is det.
+%
+%   From now on, the built-ins that make atoms of text note if they make that one.
+
+watch_spelling :-
+    forall(( member(Name, [ atom_chars, atom_codes, atom_concat, atom_string, atom_to_term,
+                            atomic_concat, atomic_list_concat, downcase_atom, file_base_name,
+                            file_directory_name, file_name_extension, format, format_time, name,
+                            normalize_space, read_term_from_atom, sub_atom, term_to_atom,
+                            text_concat, with_output_to ]),
+             current_predicate(system:Name/Arity),
+             Arity > 1,
+             functor(Goal, Name, Arity) ),
+           wrap_predicate(system:Goal, clock, Call,
+                          ( vetting:holds_clock(Goal) -> Call ; Call, vetting:note_clock(Goal) ))).
+
+note_clock(Goal) :-
+    (   holds_clock(Goal)
+    ->  nb_getval(abl_place, Place),
+        nb_setval(abl_clock, [Place])
+    ;   true
+    ).
+
 %!  without_chance(:Goal) is semidet.
 %
 %   However a rule reaches the random number generator, it changes its state.
@@ -134,9 +185,12 @@ stateful(flag, 3).
 
 without_chance(Goal) :-
     nb_setval(abl_place, nowhere),
+    nb_setval(abl_clock, []),
     random_property(state(Before)),
     call(Goal),
-    (   random_property(state(Before))
+    (   nb_getval(abl_clock, [Place])
+    ->  fault(Place, "this spells cputime, which makes the answer depend on time", [])
+    ;   random_property(state(Before))
     ->  true
     ;   nb_getval(abl_place, Place),
         fault(Place, "a random number makes the answer depend on chance", [])
