@@ -112,8 +112,9 @@ def _firings(
     likelihood.reset(switched(likelihood, ~soft))
     for rule in np.flatnonzero(soft).tolist():
         effect = likelihood.effect(rule)
-        if effect.allowed is not None:
-            fired[effect.examples, rule] = effect.allowed[1] < effect.allowed[0] / 2
+        if effect.allowed is not None and effect.examples is not None:
+            broken = effect.examples[effect.allowed[1] < effect.allowed[0] / 2]
+            fired[:, rule] = np.isin(likelihood.pool, broken)
     return fired, fired & (failed | soft)
 
 

@@ -157,7 +157,7 @@ class _Fit:
             return audit(
                 self.rules,
                 examples,
-                [(np.intersect1d(taught, examples.labelled), held) for taught, held in splits],
+                [(own[np.isin(own, examples.labelled)], held) for own, held in splits],
                 log_p,
                 taught=None if log_p is None else self._with_symbol_labels(log_p),
                 revised=self.revised,

@@ -1,5 +1,6 @@
 """Scores of predictions, as functions of how often each example counts, for the bootstrap."""
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -31,13 +32,19 @@ class Bootstrap:
     def __init__(self, groups: Ints) -> None:
         distinct, group = np.unique(groups, return_inverse=True)
         resamples = int(np.clip(RESAMPLED // len(groups), 100, 1000))
-        draws = np.random.default_rng(0).standard_exponential((resamples, len(distinct)))
-        self.counts, self.groups = np.vstack([np.ones(len(groups)), draws[:, group]]), len(distinct)
+        random, self.groups = np.random.default_rng(0), len(distinct)
+        blocks = np.array_split(
+            np.arange(resamples), math.ceil(resamples * len(groups) / RESAMPLED)
+        )
+        self._counts = [np.ones((1, len(groups)))]
+        for block in blocks:  # Each example's counts lie together, as sparse products like them.
+            self._counts.append(random.standard_exponential((self.groups, len(block)))[group].T)
+        self._measured: dict[Measure, Floats] = {}
 
     def score(self, measure: Measure, *, proportion: bool = False) -> Score:
         """No resample shows a mistake that was never made. So the interval of a `proportion` is
         no narrower than Jeffreys'."""
-        value, *resampled = measure(self.counts).round(12).tolist()
+        value, *resampled = self._values(measure).round(12).tolist()
         bounds = [value, *np.quantile(resampled, [0.025, 0.975])]
         if proportion:
             right = value * self.groups
@@ -46,9 +53,15 @@ class Bootstrap:
 
     def difference(self, ours: Measure, theirs: Measure) -> Score:
         """Paired, and two standard errors each way, so that one lucky example proves nothing."""
-        value, *resampled = (ours(self.counts) - theirs(self.counts)).tolist()
+        value, *resampled = (self._values(ours) - self._values(theirs)).tolist()
         margin = 2 * float(np.std(resampled))
         return Score(value, value - margin, value + margin)
+
+    def _values(self, measure: Measure) -> Floats:
+        """On the examples as they are, and then on each resample."""
+        if measure not in self._measured:
+            self._measured[measure] = np.concatenate([*map(measure, self._counts)])
+        return self._measured[measure]
 
 
 def log_loss(probabilities: Floats) -> Floats:
@@ -63,8 +76,10 @@ def mean(values: Bools | Floats) -> Measure:
 def auc(scores: Floats, positive: Bools) -> Measure:
     """The chance that a positive example scores above a negative one. Ties count half."""
 
+    by_score = _by_score(scores, positive)
+
     def measure(counts: Floats) -> Floats:
-        hits, misses = _by_score(counts, scores, positive)
+        hits, misses = (counts @ own for own in by_score)
         area: Floats = (misses * (hits.cumsum(1) - hits / 2)).sum(1) / (hits.sum(1) * misses.sum(1))
         return area
 
@@ -72,8 +87,10 @@ def auc(scores: Floats, positive: Bools) -> Measure:
 
 
 def average_precision(scores: Floats, positive: Bools) -> Measure:
+    by_score = _by_score(scores, positive)
+
     def measure(counts: Floats) -> Floats:
-        hits, misses = _by_score(counts, scores, positive)
+        hits, misses = (counts @ own for own in by_score)
         area: Floats = (hits * hits.cumsum(1) / (hits + misses).cumsum(1)).sum(1) / hits.sum(1)
         return area
 
@@ -93,8 +110,8 @@ def macro_f1(chosen: Bools, truth: Bools) -> Measure:
     return lambda counts: (2 * counts @ (said * true) / (counts @ (said + true))).sum(1) / members
 
 
-def _by_score(counts: Floats, scores: Floats, positive: Bools) -> tuple[Floats, Floats]:
-    """[resample, distinct score from the highest]: the positive examples, and the negative."""
+def _by_score(scores: Floats, positive: Bools) -> tuple[csr_array, csr_array]:
+    """[example, level from the highest]: the positive examples, and the negative."""
     _, rank = np.unique(-scores.round(12), return_inverse=True)
     at = (np.arange(len(rank)), rank)
-    return counts @ csr_array((positive * 1.0, at)), counts @ csr_array((~positive * 1.0, at))
+    return csr_array((positive * 1.0, at)), csr_array((~positive * 1.0, at))

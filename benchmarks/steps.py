@@ -17,7 +17,7 @@ from abl.progress import silent
 from abl.tasks.sources import built_in, rule_file
 from abl.training.cuda_graph import WARM_UP_STEPS
 from abl.training.learners import Abduction, Learner
-from abl.training.objectives import Safe
+from abl.training.objectives import WEIGHT_RATE, Safe
 from abl.training.trainer import Plan, Trainer
 
 Stepper = Callable[[int], object]
@@ -56,14 +56,42 @@ class Rig:
         torch.manual_seed(seed)
         return Encoder(self.rules, self.specs, self.loader).to(self.device)
 
-    def ours(self, round: int = Plan.round) -> Stepper:
+    def ours(self, *, restarting: bool = False) -> Stepper:
+        """The main run, or else a restart that has the dearer of the two styles."""
         loss = AbductionLoss(self.rules, labels=self.examples.targets).to(self.device)
         given = GivenValues(self.rules, self.examples, self.perceived)
         learner = Abduction(self.network(), Safe(loss, loss.encode(self.examples.targets)), given)
-        return self._stepper(learner, replace(self.plan, round=round))
+        if not restarting:
+            return self._stepper(learner, self.plan)
+        learner.balanced, self._restart = True, learner.objective.restarting(self.plan.batch_size)
+        return self._stepper(learner, replace(self.plan, round=self._restart.__enter__()))
 
     def bare(self) -> Stepper:
         return self._stepper(Bare(self.network(), self.examples.slots.shape), self.plan)
+
+    def own_loop(self, *, abducing: bool) -> Stepper:
+        """A loop as docs/api.md has it, with `AbductionLoss` on plain labels or cross-entropy."""
+        network, random = self.network(), np.random.default_rng(0)
+        groups, labels = network.parameter_groups(1e-3), self.examples.targets
+        bare = Bare(network, self.examples.slots.shape).to(self.device)
+        if abducing:
+            loss = AbductionLoss(self.rules, labels=labels).to(self.device)
+            groups.append({"params": [loss.weights], "lr": WEIGHT_RATE, "weight_decay": 0})
+        optimiser = torch.optim.AdamW(groups, fused=True)
+
+        def run(steps: int) -> float:
+            for rows in random.integers(len(labels), size=(steps, self.plan.batch_size)):
+                inputs = self.loader.batch(batch := torch.from_numpy(rows).to(self.device))
+                optimiser.zero_grad()
+                if abducing:
+                    value = loss(network(inputs), [labels[row] for row in rows.tolist()])
+                else:
+                    value = bare(inputs, batch)
+                value.backward()
+                optimiser.step()
+            return value.item()
+
+        return run
 
     def _stepper(self, learner: Learner, plan: Plan) -> Stepper:
         everything = np.arange(len(self.examples))
@@ -84,7 +112,7 @@ def compare(
     for name in steppers:
         timed(
             name,
-            (WARM_UP_STEPS + 1) * Plan.round if timed(name, 1) < 5 and timed(name, 1) < 0.1 else 1,
+            (WARM_UP_STEPS + 2) * Plan.round if timed(name, 1) < 5 and timed(name, 1) < 0.1 else 1,
         )
         affordable = seconds / turns / timed(name, 2)
         unit = Plan.round if affordable > 1 else 1

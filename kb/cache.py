@@ -27,7 +27,7 @@ _memory: OrderedDict[str, Arrays] = OrderedDict()
 _lock = threading.Lock()
 
 
-def cached(rules: Rules, inputs: list[bytes], compute: Callable[[], Arrays]) -> Arrays:
+def cached(rules: Rules, inputs: list[bytes | memoryview], compute: Callable[[], Arrays]) -> Arrays:
     """`compute()`, unless it was computed for the same clauses and inputs by the same code.
 
     A trusted file may read anything, so nothing is kept for it.

@@ -31,12 +31,17 @@ class Worlds:
 
     @classmethod
     def of(cls, rules: Rules, values: Floats) -> "Worlds":
-        """From [world, variable] values: positions in the domain, or numbers for `number`."""
+        """From [world, variable] values: positions in the domain, or numbers for `number`.
+        Numbers that all the rules treat alike become one."""
         codes, numbers = np.zeros(values.shape[::-1], np.int32), {}
         symbols = len(rules.symbols)
         for variable, column in enumerate(values.T):
             if variable < symbols and rules.symbols[variable].values is None:
-                numbers[variable], codes[variable] = np.unique(column, return_inverse=True)
+                thresholds = rules.thresholds(rules.symbols[variable], rules.entries)
+                if thresholds is None:
+                    numbers[variable], codes[variable] = np.unique(column, return_inverse=True)
+                else:
+                    numbers[variable], codes[variable] = by_band(column, [*thresholds, NO_FACT])
             else:
                 empty = len(rules.symbols[variable].values or ()) if variable < symbols else 0
                 codes[variable] = np.where(column == NO_FACT, empty, column)
@@ -157,7 +162,16 @@ def _coarsest(rules: Rules, goal: Clause | str, worlds: Worlds, variable: int) -
 def bands(numbers: Floats, thresholds: Iterable[float]) -> Ints:
     """Equal for numbers that compare alike with every threshold."""
     bounds = np.unique(list(thresholds))
-    return np.searchsorted(bounds, numbers, "left") + np.searchsorted(bounds, numbers, "right")
+    below = np.searchsorted(bounds, numbers)
+    band: Ints = 2 * below + (np.append(bounds, np.nan)[below] == numbers)
+    return band
+
+
+def by_band(numbers: Floats, thresholds: Iterable[float]) -> tuple[Floats, Ints]:
+    """The first number of each of the `bands`, in ascending order, and each number's band."""
+    used, band = distinct(bands(numbers, thresholds))
+    np.minimum.at(first := np.full(len(used), len(numbers)), band, np.arange(len(numbers)))
+    return numbers[first], band
 
 
 def between(thresholds: Iterable[float]) -> Floats:

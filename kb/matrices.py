@@ -19,9 +19,9 @@ from abl.kb.grounding import Worlds, answers
 from abl.kb.rules import Clause, Rules
 
 WORLD_LIMIT = 2_000_000
-"""Worlds in one set of matrices."""
-CELL_LIMIT = 4_000_000_000
-"""Explanations times weighted rules."""
+"""Worlds in one set of matrices. A table with no perceived symbol may have any number of rows."""
+EXPLANATIONS, DERIVATIONS, CELLS = 4, 40, 2000
+"""So many of each for every world of that limit. A cell is one weighted rule of one explanation."""
 
 
 @dataclass(frozen=True)
@@ -133,12 +133,15 @@ def indicator_matrices(
     free = list(range(len(rules.symbols)) if perceived is None else perceived)
     known = np.zeros((1, 0)) if contexts is None else contexts
     count = len(known) * math.prod(domain_sizes(rules, free))
-    if count > WORLD_LIMIT:
+    if count > max(WORLD_LIMIT, len(known)):
         raise TooLarge(
             f"{rules.path}: the symbols have {count:,} combinations of values, and at most "
             f"{WORLD_LIMIT:,} can be enumerated"
         )
-    inputs = [json.dumps(["matrices", free, known.shape]).encode(), known.astype(float).tobytes()]
+    inputs = [
+        json.dumps(["matrices", free, known.shape]).encode(),
+        np.ravel(known, "F").astype(float, copy=False).data,
+    ]
     arrays = cached(rules, inputs, lambda: _ground(rules, all_worlds(rules, free, known)).arrays())
     if not known.size and not arrays["allowed"].any():
         raise nothing_allowed(rules, "whatever values the symbols have")
@@ -158,11 +161,12 @@ def row_width(rules: int) -> int:
 
 def all_worlds(rules: Rules, perceived: list[int], contexts: Floats) -> Worlds:
     sizes = domain_sizes(rules, perceived)
+    if not perceived:
+        return Worlds.of(rules, contexts)
     values = np.zeros((len(contexts), len(rules.symbols)))
     values[:, [s for s in range(len(rules.symbols)) if s not in perceived]] = contexts
     worlds = Worlds.of(rules, values).take(np.repeat(np.arange(len(values)), math.prod(sizes)))
-    if perceived:
-        worlds.codes[perceived] = np.tile(np.indices(sizes).reshape(len(sizes), -1), len(values))
+    worlds.codes[perceived] = np.tile(np.indices(sizes).reshape(len(sizes), -1), len(values))
     return worlds
 
 
@@ -172,12 +176,15 @@ def _ground(rules: Rules, everything: Worlds) -> Matrices:
     numbering = np.flatnonzero(allowed)
     count, width = len(rules.weighted), row_width(len(rules.weighted))
     labels = {} if rules.default is None else {rules.default: 0}
-    derivations = list(derive(rules, rules.targets, everything.take(numbering), labels))
+    worlds = everything if allowed.all() else everything.take(numbering)
+    derivations = list(derive(rules, rules.targets, worlds, labels))
 
     # One explanation for each (label, world) that any clause derives.
     keys = [label * len(numbering) + world for _, world, label, _ in derivations]
     explanations, position = distinct(np.concatenate([np.zeros(0, np.int64), *keys]))
-    if len(explanations) > 4 * WORLD_LIMIT or len(explanations) * count > CELL_LIMIT:
+    if len(explanations) > min(EXPLANATIONS, CELLS / max(1, count)) * max(
+        WORLD_LIMIT, len(allowed)
+    ):
         raise TooLarge(f"{rules.path}: {len(explanations):,} explanations are too many to store")
     label, world = np.divmod(explanations, max(1, len(numbering)))
 
@@ -215,16 +222,16 @@ def derive(
     the worlds in which its cut stops later clauses. New labels are added to `labels`."""
     columns = {clause.number: column for column, clause in enumerate(rules.weighted)}
     reached: Ints = np.arange(worlds.codes.shape[1])
-    total = 0
+    total, most = 0, DERIVATIONS * max(WORLD_LIMIT, len(reached))
     for clause in clauses:
         outcome, leaves = answers(rules, clause, worlds)
         derived = [labels.setdefault(text, len(labels)) for leaf in leaves for text in leaf.labels]
         counts = np.array([len(leaf.labels) for leaf in leaves], int)
         firing = np.flatnonzero(counts[outcome])
-        if (total := total + int(counts[outcome[firing]].sum())) > 40 * WORLD_LIMIT:
+        if (total := total + int(counts[outcome[firing]].sum())) > most:
             raise TooLarge(
                 f"{rules.place(clause.file, clause.line)}: with this rule there are over "
-                f"{40 * WORLD_LIMIT:,} derivations"
+                f"{most:,} derivations"
             )
         which, place = ragged(counts[outcome[firing]])
         first = (np.cumsum(counts) - counts)[outcome[firing[which]]]

@@ -30,7 +30,7 @@ def test_addition_is_recovered_without_symbol_labels(tmp_path):
         said = statements(operator.add, lengths, count, random)
         return written(rules, said, DIGITS, np.arange(2), random, reveal=reveal)
 
-    settings = abl.Settings(epochs=6, batch_size=8, starts=1, baseline=False, device="cpu")
+    settings = abl.Settings(epochs=6, batch_size=8, starts=3, baseline=False, device="cpu")
     model = abl.fit(rules, examples(range(5, 9), 120, reveal=False), settings)
     model.export(tmp_path / "table.pl")
     table = [clause.text for clause in abl.Rules(tmp_path / "table.pl").weighted]

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from PIL.Image import Image
 
 from abl.data.copies import originals
-from abl.kb.arrays import Floats, Ints, connected, distinct
+from abl.kb.arrays import Floats, Ints, connected, distinct, rows_of
 from abl.kb.errors import DataError
 from abl.kb.rules import Rules
 
@@ -99,7 +99,7 @@ class Examples:
         """The symbols that have an item in any example."""
         return np.flatnonzero((self.slots >= 0).any(0)).tolist()
 
-    @property
+    @cached_property
     def labelled(self) -> Ints:
         return np.flatnonzero([target is not None for target in self.targets])
 
@@ -158,8 +158,8 @@ class Examples:
     def take(self, chosen: Ints) -> "Examples":
         return replace(
             self,
-            values=self.values[chosen],
-            slots=self.slots[chosen],
+            values=rows_of(self.values, chosen),
+            slots=rows_of(self.slots, chosen),
             targets=[self.targets[index] for index in chosen.tolist()],
             rows=self.rows[chosen],
             groups=self.groups[chosen],
@@ -176,8 +176,8 @@ class Examples:
         """The positions of the examples to keep, and of about `share` of the labelled ones to
         hold out. An example that gives an image's true reading is kept if such are scarce."""
         teaching = ((self.slots >= 0) & ~np.isnan(self.values)).any(1)
-        scarce = self.clusters[teaching & (teaching.mean() < 0.5)]
-        groups = np.setdiff1d(self.clusters[self.labelled], scarce)
+        groups = distinct(self.clusters[self.labelled])[0]
+        groups = groups[~np.isin(groups, self.clusters[teaching & (teaching.mean() < 0.5)])]
         count = min(max(1, round(share * len(groups))), max(0, len(groups) - 1))
         held = np.isin(self.clusters, np.random.default_rng(seed).permutation(groups)[:count])
         held &= np.isin(np.arange(len(self)), self.labelled)
@@ -187,15 +187,17 @@ class Examples:
         """The splits of a cross-validation, as many as it takes to hold out enough examples. If
         the groups are too few to go round, they are overlooked."""
         labelled, count = self.labelled, FOLDS
-        clusters = (
-            self.clusters if len(np.unique(self.clusters[labelled])) >= count else self._originals
-        )
+
+        def number(clusters: Ints) -> int:
+            return len(distinct(clusters[labelled])[0])
+
+        clusters = self.clusters if number(self.clusters) >= count else self._originals
         count = max(count, round(len(labelled) / MOST_HELD_OUT))
-        count = min(len(np.unique(clusters[labelled])), count)
+        count = min(number(clusters), count)
         fold = self.dealt(clusters, count, seed)
         needed = 1 + (np.cumsum(np.bincount(fold)) < ENOUGH_HELD_OUT).sum() if count > 1 else 0
-        held = [labelled[fold == number] for number in range(min(count, needed))]
-        return [(np.setdiff1d(np.arange(len(self)), own), own) for own in held]
+        held = [labelled[fold == n] for n in range(min(count, needed))]
+        return [(np.delete(np.arange(len(self)), own), own) for own in held]
 
     def dealt(self, clusters: Ints, count: int, seed: int) -> Ints:
         """[labelled example]: its fold, of so many. The `clusters` stay whole, and dealing them

@@ -6,6 +6,9 @@ from abl.data.examples import Examples
 from abl.kb.arrays import Floats
 from abl.kb.rules import Rules
 
+FEW_VALUES = 32
+"""A numeric symbol with no more is a category too."""
+
 
 def features(
     rules: Rules, examples: Examples, perceived: list[int], *, phrases: bool = True
@@ -25,6 +28,6 @@ def features(
         if symbol.numeric and index not in perceived:
             sizes = np.array([*symbol.values, "nan"], float)
             columns.append(sizes[np.nan_to_num(column, nan=-1).astype(int)])
-        if not symbol.numeric or len(symbol.values) <= 32:
+        if not symbol.numeric or len(symbol.values) <= FEW_VALUES:
             columns.append(column == np.arange(len(symbol.values)))
     return np.concatenate(columns, axis=1, dtype=np.float32)

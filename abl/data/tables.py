@@ -123,7 +123,7 @@ class Layout:
         default = [rules.default] if rules.default else []
         vocabulary = Vocabulary([*rules.words, *default], rules.default)
         items, kinds = ItemIndex(folder), dict[int, Kind]()
-        values = np.full((len(rows), len(rules.symbols)), np.nan)
+        values = np.full((len(rows), len(rules.symbols)), np.nan, order="F")
         nowhere, slots = np.full(len(rows), -1), dict[int, Ints]()
         documents: list[str] = []
         if self._asks_text and (text := headers.find("text")):
@@ -153,7 +153,7 @@ class Layout:
                     given, domain = truths.only(seen), symbol.values or ()
                     values[seen, index], *_ = cells.readings(given, domain, vocabulary, None)
 
-        placed = np.full(values.shape, -1, int if slots else np.int8)
+        placed = np.full(values.shape, -1, int if slots else np.int8, order="F")
         for index, own in slots.items():
             placed[:, index] = own
         group = headers.find(self._group) if self._group else None

@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array, hstack
 from scipy.special import ndtri
 
 from abl.data.examples import Examples
-from abl.data.features import features
+from abl.data.features import FEW_VALUES, features
 from abl.data.phrases import tokens
 from abl.kb.arrays import Floats, Ints
 from abl.kb.rules import Rules
@@ -17,16 +16,11 @@ from abl.kb.rules import Rules
 LEVELS = (np.arange(33) + 0.5) / 33
 """The quantiles by which a number's rank is told."""
 BUCKETS, MOST_NGRAMS, TREE_NGRAMS = 1 << 20, 50_000, 2000
+SAMPLED_ROWS = 50_000
 
 
-class Inputs(NamedTuple):
-    """[example, feature] each."""
-
-    linear: csr_array | Floats
-    trees: csr_array | Floats
-
-    def beside(self, more: csr_array) -> "Inputs":
-        return Inputs(*(hstack([csr_array(own), more], "csr", np.float32) for own in self))
+Matrix = csr_array | Floats
+"""[example, feature]."""
 
 
 @dataclass(frozen=True)
@@ -46,37 +40,83 @@ class Features:
 
     @classmethod
     def of(cls, rules: Rules, examples: Examples) -> "Features":
-        table = features(rules, examples, [], phrases=False)
+        some = examples.take(np.arange(0, len(examples), len(examples) // SAMPLED_ROWS + 1))
+        table = features(rules, some, [], phrases=False)
         numeric = np.flatnonzero(((table != 0) & (table != 1)).any(0) & ~np.isnan(table).all(0))
-        some = table[:: len(table) // 50_000 + 1, numeric]
-        quantiles = np.nanquantile(np.vstack([some, np.nanmean(table[:, numeric], 0)]), LEVELS, 0)
+        numbers = table[:, numeric]
+        quantiles = np.nanquantile(np.vstack([numbers, np.nanmean(numbers, 0)]), LEVELS, 0)
         texts = np.bincount(_ngrams(examples.documents).indices)
         ngrams = np.argsort(-texts, stable=True)[: min(MOST_NGRAMS, (texts > 1).sum())]
         rarities = 1 + np.log(len(examples) / texts[ngrams])
         return cls(numeric, quantiles.T.reshape(len(numeric), len(LEVELS)), ngrams, rarities)
 
-    def __call__(self, rules: Rules, examples: Examples) -> Inputs:
+    def __call__(self, rules: Rules, examples: Examples) -> "Inputs":
+        texts = examples.documents or [""] * len(examples)
+        words = _ngrams(texts)[:, self.ngrams] if len(self.ngrams) else None
+        return Inputs(self, rules, examples, words)
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """A learner's matrix is made only for the rows that it asks for."""
+
+    features: Features
+    rules: Rules
+    examples: Examples
+    words: csr_array | None
+    fired: csr_array | None = None
+
+    def linear(self, rows: Ints) -> Matrix:
         """A linear model gets a number's size, its rank and whether it is missing."""
-        table = features(rules, examples, [], phrases=False)
-        numbers, knots = table[:, self.numeric], self.quantiles
+        table = features(self.rules, self.examples.take(rows), [], phrases=False)
+        numeric, knots = self.features.numeric, self.features.quantiles
+        numbers = table[:, numeric]
         sizes = ((numbers - knots.mean(1)) / knots.std(1).clip(min=1e-9)).clip(-5, 5)
         ranks = np.empty_like(numbers)
         for rank, column, own in zip(ranks.T, numbers.T, knots, strict=True):
             distinct, place = np.unique(own, return_inverse=True)
-            rank[:] = np.interp(
-                column, distinct, np.bincount(place, ndtri(LEVELS)) / np.bincount(place)
-            )
-        blocks = [np.delete(table, self.numeric, 1), sizes / 2, ranks / 2, np.isnan(numbers)]
-        inputs = Inputs(np.nan_to_num(np.hstack(blocks, dtype=np.float32)), table)
-        if not len(self.ngrams):
-            return inputs
-        present = _ngrams(examples.documents or [""] * len(examples))[:, self.ngrams]
-        weighted = present * self.rarities
+            scores = np.bincount(place, ndtri(LEVELS)) / np.bincount(place)
+            rank[:] = np.interp(column, distinct, scores)
+        blocks = [np.delete(table, numeric, 1), sizes / 2, ranks / 2, np.isnan(numbers)]
+        columns = np.hstack(blocks, dtype=np.float32).T
+        columns[np.isnan(columns)] = 0
+        if self.words is None:
+            return self._joined(columns, [], rows)
+        weighted = self.words[rows] * self.features.rarities
         lengths = np.sqrt(weighted.power(2).sum(1)).clip(min=1e-9)
-        return Inputs(
-            inputs.beside(csr_array(weighted * (3 / lengths[:, None]))).linear,
-            inputs.beside(present[:, :TREE_NGRAMS]).trees,
-        )
+        return self._joined(columns, [csr_array(weighted * (3 / lengths[:, None]))], rows)
+
+    def trees(self, rows: Ints) -> Matrix:
+        """The `categories` come first, as positions among their values, and then the numbers."""
+        values, symbols = self.examples.values, self.rules.symbols
+        columns = [values[rows, n].astype(np.float32) for n in self.categories]
+        for column, symbol in zip(values.T, symbols, strict=True):
+            if symbol.values is None:
+                columns.append(column[rows].astype(np.float32))
+            elif symbol.numeric and not symbol.is_phrase:
+                sizes = np.array([*symbol.values, "nan"], np.float32)
+                columns.append(sizes[np.nan_to_num(column[rows], nan=-1).astype(int)])
+        words = [] if self.words is None else [self.words[rows][:, :TREE_NGRAMS]]
+        return self._joined([*columns, np.zeros(len(rows), np.float32)], words, rows)
+
+    @property
+    def categories(self) -> list[int]:
+        """The symbols whose values have no order, or are few enough to be tried one by one."""
+        return [
+            index
+            for index, symbol in enumerate(self.rules.symbols)
+            if symbol.values and not symbol.is_phrase
+            if not symbol.numeric or len(symbol.values) <= FEW_VALUES
+        ]
+
+    def _joined(
+        self, columns: Sequence[Floats] | Floats, more: list[csr_array], rows: Ints
+    ) -> Matrix:
+        """With the firings last. It is dense, unless those and the words are most of it."""
+        more = more if self.fired is None else [*more, self.fired[rows]]
+        if sum(block.shape[1] for block in more) > len(columns):
+            return csr_array(hstack([csr_array(np.transpose(columns)), *more], "csr", np.float32))
+        return np.vstack([*columns, *(own.astype(np.float32).toarray("F").T for own in more)]).T
 
 
 def _ngrams(texts: Sequence[str]) -> csr_array:

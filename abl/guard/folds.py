@@ -12,11 +12,16 @@ class Table(NamedTuple):
     """[example, feature], dense or sparse."""
     answers: Ints
     """[example]: a class, or -1 for one that no model knows."""
+    counts: Floats | None = None
+    """For a linear model's sample: how many examples each stands for."""
+    categories: int = 0
+    """For trees: so many of the first inputs are positions among values that have no order."""
 
-    def take(self, chosen: Ints) -> "Table":
-        """Those of these examples that have an answer."""
-        chosen = chosen[self.answers[chosen] >= 0]
-        return Table(self.inputs[chosen], self.answers[chosen])
+    def answered(self) -> "Table":
+        if len(chosen := np.flatnonzero(self.answers >= 0)) == len(self.answers):
+            return self
+        counts = None if self.counts is None else self.counts[chosen]
+        return Table(self.inputs[chosen], self.answers[chosen], counts, self.categories)
 
     def of_answers(self, probabilities: Floats) -> Floats:
         return probabilities[np.arange(len(self.answers)), self.answers]

@@ -47,19 +47,22 @@ class Linear:
     def fit(
         cls, table: Table, classes: int, penalty: float, start: "Linear | None" = None
     ) -> "Linear":
-        inputs, answers = table
-        transposed, truth = inputs.T, answers[:, None] == np.arange(classes)
+        inputs, answers, given, _ = table
+        counts = (np.ones(len(answers)) if given is None else given).astype(np.float32)
+        transposed, truth = inputs.T, np.asfortranarray(answers[:, None] == np.arange(classes))
         penalties = np.append(np.full(inputs.shape[1], penalty), BIAS_PENALTY)[:, None]
         # Each coefficient is scaled by its curvature at the start, which speeds L-BFGS up.
-        squares = np.append(np.asarray((inputs * inputs).sum(0)).ravel(), len(answers))
+        squares = np.append(counts @ (inputs * inputs), counts.sum())
         scale = (squares[:, None] / (4 * classes) + penalties) ** -0.5
 
         def cost(flat: Floats) -> tuple[float, Floats]:
             model = cls(flat.reshape(-1, classes) * scale)
             log_p, shrink = log_softmax(model._logits(inputs), 1), penalties * model.coefficients
-            errors = (np.exp(log_p) - truth).astype(np.float32)
+            errors = ((np.exp(log_p) - truth) * counts[:, None]).astype(np.float32)
             gradient = np.vstack([transposed @ errors, errors.sum(0)]) + shrink
-            loss = (shrink * model.coefficients).sum() / 2 - log_p[truth].sum(dtype=float)
+            loss = (shrink * model.coefficients).sum() / 2 - ((log_p * truth).sum(1) * counts).sum(
+                dtype=float
+            )
             return loss, (gradient * scale).ravel()
 
         first = start.coefficients / scale if start else np.zeros((len(scale), classes))
@@ -76,4 +79,5 @@ class Linear:
 
     def _logits(self, inputs: Any) -> Floats:
         coefficients = self.coefficients.astype(np.float32)
-        return np.asarray(inputs @ coefficients[:-1] + coefficients[-1])
+        # Sums over a few classes are several times faster if each class lies in one piece.
+        return np.asfortranarray(inputs @ coefficients[:-1] + coefficients[-1])

@@ -3,19 +3,20 @@ the same two with the rules' firings as further inputs."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
 from abl.data.examples import Examples
 from abl.data.features import features as columns
-from abl.guard.features import Features, Inputs
+from abl.guard.features import Features, Inputs, Matrix
 from abl.guard.folds import Table, Trial
 from abl.guard.linear import Linear
 from abl.guard.trees import Trees
-from abl.kb.arrays import Floats, Ints
+from abl.kb.arrays import Floats, Ints, distinct
 from abl.kb.rules import Rules
 from abl.progress import Progress
 from abl.rules.grounding import Grounding
@@ -26,6 +27,10 @@ WITH_RULES = "+rules"
 LEARNERS: dict[str, Any] = {"linear": Linear, "trees": Trees}
 AMPLE_ROWS = 15_000
 """A model that has seen this many gains too little from the held-out rows to be fitted again."""
+EVENTS = 200
+"""Examples of each label, for each input of a linear model. More would take at
+most some thousandths off its log-loss."""
+BLOCK_ROWS = 50_000
 TITLE = "Training on the data alone"
 
 Answers = list[Floats]
@@ -45,16 +50,19 @@ class TableMembers:
         """`fired` gives the rules' firings."""
         names = list(names)
         if self.features is None:
-            data = Inputs(table := columns(rules, examples, []), table)
-        else:
-            data = self.features(rules, examples)
-        both = data
-        if self.features and any(name.endswith(WITH_RULES) for name in names):
-            both = data.beside(fired()[:, self.features.firings])
-        return {
-            name: [model.probabilities(_own(name, data, both)) for model in self.models[name]]
-            for name in names
-        }
+            table = columns(rules, examples, [])
+            return {name: [m.probabilities(table) for m in self.models[name]] for name in names}
+        data = self.features(rules, examples)
+        if any(name.endswith(WITH_RULES) for name in names):
+            data = replace(data, fired=fired()[:, self.features.firings])
+        blocks = np.array_split(np.arange(len(examples)), len(examples) // BLOCK_ROWS + 1)
+
+        def predict(name: str) -> Answers:
+            matrices = (_matrix(name, data, rows) for rows in blocks)
+            each = ([model.probabilities(x) for model in self.models[name]] for x in matrices)
+            return [np.vstack(question) for question in zip(*each, strict=True)]
+
+        return {name: predict(name) for name in names}
 
     def stored(self) -> dict[str, NDArray[Any]]:
         arrays = (
@@ -98,7 +106,7 @@ class CrossValidation:
     @cached_property
     def features(self) -> Features:
         features = Features.of(self.grounding.rules, self.grounding.examples)
-        return replace(features, firings=np.unique(self._fired.indices))
+        return replace(features, firings=_used(self._fired))
 
     @cached_property
     def _data(self) -> Inputs:
@@ -109,7 +117,7 @@ class CrossValidation:
         folds, found = self.weighing.folds, dict[str, Answers]()
         # A fold's firings are those of the rules that it would keep.
         fired = [f.votes() for f in folds if f.votes] if self.refitting else [self._fired]
-        both = [self._data.beside(own) for own in self._in_use(fired)]
+        inputs = [replace(self._data, fired=own[:, _used(own)]) for own in fired]
         names = [
             name + rest
             for rest in ("", WITH_RULES)[: 1 + any(f.nnz for f in fired)]
@@ -117,41 +125,68 @@ class CrossValidation:
         ]
         for done, name in enumerate(names):
             progress(TITLE, done, len(names), "")
-            found[name], self._tuned[name] = [], []
-            inputs = [_own(name, self._data, own) for own in both]
-            for answers in self.answers.T:
-                tables = [Table(own, answers) for own in inputs]
-                trials = [
-                    Trial(t.take(f.taught), t.take(f.held_out))
-                    for t, f in zip(tables, folds, strict=True)
-                ]
-                setting, models = LEARNERS[name.removesuffix(WITH_RULES)].tuned(
-                    trials, self.classes
-                )
-                each = zip(models, inputs, folds, strict=True)
-                found[name].append(np.vstack([m.probabilities(x[f.held_out]) for m, x, f in each]))
-                self._tuned[name].append((setting, models[0]))
+            found[name] = self._tune(name, inputs)
         progress(TITLE, 1, 1, "")
         return found
 
     def fitted(self, names: Iterable[str]) -> TableMembers:
         """These members, on all the labelled examples."""
-        both = self._data.beside(self._fired[:, self.features.firings])
-        labelled, models = self.grounding.examples.labelled, {}
-        for name in names:
-            learner, inputs = LEARNERS[name.removesuffix(WITH_RULES)], _own(name, self._data, both)
-            models[name] = [
-                learner.fit(Table(inputs, answers).take(labelled), self.classes, setting)
-                if self.refitting
-                else model
-                for answers, (setting, model) in zip(self.answers.T, self._tuned[name], strict=True)
-            ]
+        inputs = replace(self._data, fired=self._fired[:, self.features.firings])
+        models = {name: [model for _, model in self._tuned[name]] for name in names}
+        for name in models if self.refitting else ():
+            tables = self._tables(
+                name, inputs, *self._enough(name, self.grounding.examples.labelled)
+            )
+            each = zip(tables, self._tuned[name], strict=True)
+            fit = _learner(name).fit
+            models[name] = [fit(t.answered(), self.classes, setting) for t, (setting, _) in each]
         return TableMembers(self.features, models)
 
-    def _in_use(self, fired: Sequence[Any]) -> list[Any]:
-        return [own[:, np.unique(own.indices)] for own in fired]
+    def _tune(self, name: str, inputs: Sequence[Inputs]) -> Answers:
+        """`inputs` are each fold's."""
+        folds = list(zip(inputs, self.weighing.folds, strict=True))
+        taught = [self._tables(name, own, *self._enough(name, fold.taught)) for own, fold in folds]
+        held_out = [self._tables(name, own, fold.held_out) for own, fold in folds]
+        answers, self._tuned[name] = [], []
+        for question in range(self.answers.shape[1]):
+            pairs = [(t[question], h[question]) for t, h in zip(taught, held_out, strict=True)]
+            trials = [Trial(t.answered(), h.answered()) for t, h in pairs]
+            setting, models = _learner(name).tuned(trials, self.classes)
+            each = zip(models, pairs, strict=True)
+            answers.append(np.vstack([model.probabilities(h.inputs) for model, (_, h) in each]))
+            self._tuned[name].append((setting, models[0]))
+        return answers
+
+    def _tables(
+        self, name: str, inputs: Inputs, rows: Ints, counts: Floats | None = None
+    ) -> list[Table]:
+        """One for each question."""
+        matrix, categories = _matrix(name, inputs, rows), len(inputs.categories)
+        return [Table(matrix, answers, counts, categories) for answers in self.answers[rows].T]
+
+    def _enough(self, name: str, rows: Ints) -> tuple[Ints, Floats | None]:
+        """The rows to learn from, and for how many each stands. A linear model gets a case-control
+        sample, which thins out only the answers that have more than their `EVENTS`."""
+        if _learner(name) is not Linear:
+            return rows, None
+        enough = EVENTS * (self._data.linear(rows[:1]).shape[1] + len(self.features.firings))
+        if len(rows) <= enough:
+            return rows, None
+        rarest = reduce(np.minimum, (np.bincount(own)[own] for own in self.answers[rows].T + 1))
+        counts = (rarest / enough).clip(min=1)
+        kept = np.random.default_rng(0).random(len(rows)) * counts < 1
+        return rows[kept], counts[kept]
 
 
-def _own(name: str, data: Inputs, both: Inputs) -> Any:
-    """The inputs of one member."""
-    return getattr(both if name.endswith(WITH_RULES) else data, name.removesuffix(WITH_RULES))
+def _learner(name: str) -> Any:
+    return LEARNERS[name.removesuffix(WITH_RULES)]
+
+
+def _matrix(name: str, inputs: Inputs, rows: Ints) -> Matrix:
+    """What one member reads of these rows."""
+    own = inputs if name.endswith(WITH_RULES) else replace(inputs, fired=None)
+    return own.linear(rows) if _learner(name) is Linear else own.trees(rows)
+
+
+def _used(fired: csr_array) -> Ints:
+    return distinct(fired.indices)[0]

@@ -4,9 +4,8 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import lightgbm
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_matrix, issparse
@@ -14,6 +13,9 @@ from scipy.sparse import csr_matrix, issparse
 from abl.guard.folds import Table, Trial
 from abl.kb.arrays import Floats
 from abl.kb.errors import AblError
+
+if TYPE_CHECKING:
+    from lightgbm import Booster  # Slow to import.
 
 MOST_ROUNDS, MOST_TREES = 400, 2400
 PATIENCE, PROGRESS = 12, 2e-4
@@ -50,7 +52,7 @@ class Trees:
         return cls._of(booster, table, int(rounds))
 
     @classmethod
-    def _of(cls, booster: lightgbm.Booster, table: Table, rounds: int) -> "Trees":
+    def _of(cls, booster: "Booster", table: Table, rounds: int) -> "Trees":
         return cls(booster.model_to_string(rounds), 0.5 / (len(table.answers) + 1))
 
     def probabilities(self, inputs: Any) -> Floats:
@@ -67,31 +69,39 @@ class Trees:
         return cls(*json.loads(stored.tobytes()))
 
     @cached_property
-    def _booster(self) -> lightgbm.Booster:
+    def _booster(self) -> "Booster":
+        import lightgbm
+
         try:
             return lightgbm.Booster(model_str=self.text)
         except lightgbm.basic.LightGBMError as error:
             raise AblError(f"the run's trees are damaged ({error})") from None
 
 
-def _booster(table: Table, classes: int, held_out: Table | None = None) -> lightgbm.Booster:
-    """Small tables get small trees."""
+def _booster(table: Table, classes: int, held_out: Table | None = None) -> "Booster":
+    """Small tables get small trees. On a long one, half as many larger steps do as well."""
+    import lightgbm
+
     count = len(table.answers)
     parameters = {
         "objective": "binary" if classes == 2 else "multiclass",
         "num_class": 1 if classes == 2 else classes,
-        "learning_rate": 0.1,
+        "learning_rate": float(np.clip(count / 4e6, 0.1, 0.2)),
         "num_leaves": int(np.clip(count // 60, 4, 31)),
         "min_data_in_leaf": int(np.clip(count // 200, 2, 20)),
         "min_data_in_bin": 1,
         "lambda_l2": 1.0,
+        "max_cat_to_onehot": 1 << 30,  # A split sets one value against the rest.
         "feature_pre_filter": False,
-        "force_col_wise": True,
+        "force_row_wise": True,
         "deterministic": True,
         "num_threads": 1 if count < 10_000 else 0,
         "verbosity": -1,
     }
-    taught = lightgbm.Dataset(_matrix(table.inputs), table.answers, params=parameters)
+    inputs, categories = _matrix(table.inputs), list(range(table.categories))
+    taught = lightgbm.Dataset(
+        inputs, table.answers, categorical_feature=categories, params=parameters
+    )
     booster = lightgbm.Booster(parameters, taught)
     if held_out is not None and len(held_out.answers):
         booster.add_valid(

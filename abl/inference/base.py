@@ -86,6 +86,16 @@ class Engine(nn.Module, ABC):
         """The most probable explanation of one example: the values of its perceived symbols that
         the trusted rules allow and, if a label is given, from which the rules in `on` reach it."""
 
+    def row_kinds(self) -> Ints | None:
+        """[row], for a table with nothing perceived or empty: equal where the same clauses fire,
+        if that is known."""
+        return None
+
+    def is_light(self, keys: Tensor) -> bool:
+        """Whether the sums for all these examples at once are so small that the number of tensor
+        calls matters more than their size."""
+        return False
+
     def base_rates(self) -> dict[str, float]:
         """The chance that the rules derive each label from random symbols, if that may be tiny."""
         return {}
@@ -150,7 +160,7 @@ class Engine(nn.Module, ABC):
     ) -> list[Marginals]:
         """One for each step of `keys`, [step, example, ...]. `shares` is [step, (strict, lenient),
         example]. An engine can beat this by doing all that needs no network for all steps at once,
-        as long as that fits in memory.
+        if that `is_light`.
         """
 
         def step(keys: Tensor, shares: Tensor, log_p: Tensor) -> tuple[Tensor, Tensor]:

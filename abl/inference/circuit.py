@@ -59,11 +59,13 @@ class CircuitEngine(Engine):
         """[example, (context, the code of each part of the label)]."""
         return torch.from_numpy(np.column_stack([self.context[rows], self.heads.encode(labels)]))
 
+    def is_light(self, keys: Tensor) -> bool:
+        return self.circuit.terms <= LARGE and len(keys) * self.evaluator.inputs <= CHUNK_INPUTS
+
     def prepared(
         self, weights: Tensor, keys: Tensor, slack: float, shares: Tensor
     ) -> list[Marginals]:
-        large = self.circuit.terms > LARGE
-        if large or keys[..., 0].numel() * self.evaluator.inputs > CHUNK_INPUTS:
+        if not self.is_light(keys.flatten(0, 1)):
             steps = zip(keys, shares, strict=True)
             return [partial(self._marginals, weights, slack, *each) for each in steps]
         contexts, codes = keys.flatten(0, 1).tensor_split([1], 1)

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array
 
-from abl.kb.arrays import Floats, Ints, Prior, distinct_rows, ragged
+from abl.kb.arrays import Floats, Ints, Prior, distinct_rows, ragged, rows_of
 
 ROW_LIMIT = 4096
 """A row with more completions than this is summed over a sample of them."""
@@ -48,28 +48,31 @@ def complete(table: Floats, priors: list[Prior], budget: int) -> Completions:
     """`table` is [row, observed symbol] with NaN for empty. The result stays near `budget`."""
     empty = np.isnan(table)
     sizes = np.array([len(values) for values, _ in priors], float)
-    exact = np.exp(np.minimum(empty @ np.log(sizes), 30)).round().astype(int)
+    exact, gaps = np.ones(len(table), int), empty.any(1)
+    exact[gaps] = np.exp(np.minimum(empty[gaps] @ np.log(sizes), 30)).round()
     limit = ROW_LIMIT
     while limit > 8 and np.minimum(exact, limit).sum() > budget:
         limit //= 2
     counts = np.minimum(exact, limit)
     row, digits = ragged(counts)
     sampled = (exact > limit)[row]
-    filled, probability = table[row], np.where(sampled, 1 / limit, 1.0)
+    filled = rows_of(table, row) if gaps.any() else table
+    probability = np.where(sampled, 1 / limit, 1.0)
     random = np.random.default_rng(0)
     offsets, owners, chosen = np.cumsum([0, *sizes], dtype=int), [row[:0]], [row[:0]]
     for column in np.flatnonzero(empty.any(0)):
         values, prior = priors[column]
-        listed, drawn = empty[row, column] & ~sampled, empty[row, column] & sampled
+        blank = empty[:, column][row]
+        listed, drawn = np.flatnonzero(blank & ~sampled), np.flatnonzero(blank & sampled)
         digits[listed], choice = np.divmod(digits[listed], len(values))
         filled[listed, column] = values[choice]
         probability[listed] *= prior[choice]
         # Each row's draws are spread evenly over the prior, so few of them go a long way.
-        strata = random.permuted(np.tile(np.arange(limit), (drawn.sum() // limit, 1)), axis=1)
+        strata = random.permuted(np.tile(np.arange(limit), (len(drawn) // limit, 1)), axis=1)
         quantiles = (strata + random.random((len(strata), 1))).ravel() / limit
         draw = np.searchsorted(np.cumsum(prior)[:-1], quantiles)
         filled[drawn, column] = values[draw]
-        owners += [np.flatnonzero(listed), np.flatnonzero(drawn)]
+        owners += [listed, drawn]
         chosen += [offsets[column] + choice, offsets[column] + draw]
     at = (np.concatenate(owners), np.concatenate(chosen))
     choices = csr_array((np.ones(len(at[0])), at), (len(row), offsets[-1]))

@@ -15,7 +15,7 @@ from abl.inference.completions import Completions
 from abl.inference.contraction import Gradient, KroneckerFactors, slices
 from abl.inference.firings import NEGLIGIBLE, Firings
 from abl.inference.indicator import IndicatorRows
-from abl.kb.arrays import Bools, Floats, Ints, distinct, distinct_rows, ragged
+from abl.kb.arrays import Bools, Floats, Ints, distinct, distinct_rows, first_equal, ragged
 from abl.kb.matrices import Matrices
 from abl.tensors import constant
 
@@ -82,11 +82,25 @@ class MatrixEngine(Engine):
             per_case, none = per_case / total.gather(0, self.case_pattern), none / total
         return self._sums(log_p, keys, per_case, none)
 
+    def row_kinds(self) -> Ints | None:
+        if (self.table.counts > 1).any():
+            return None
+        matrices = self.matrices
+        labelled_rows = matrices.label.astype(np.int64) * len(matrices.rows) + matrices.row
+        table = _by_world(matrices, distinct(labelled_rows)[1])
+        table[~matrices.allowed.ravel(), 0] = -1
+        return first_equal(table)[self.table.context]
+
+    def is_light(self, keys: Tensor) -> bool:
+        both = self.explaining, self.allowing
+        return all(
+            keys[:, 0].numel() * own.cost <= CHUNK_TERMS and not own.skipping for own in both
+        )
+
     def prepared(
         self, weights: Tensor, keys: Tensor, slack: float, shares: Tensor
     ) -> list[Marginals]:
-        terms = keys[:, :, 0].numel() * max(self.explaining.cost, self.allowing.cost)
-        if terms > CHUNK_TERMS or self.explaining.skipping or self.allowing.skipping:
+        if not self.is_light(keys.flatten(0, 1)):
             return super().prepared(weights, keys, slack, shares)
         s, none = self._per_row(weights, slack)
         slice_of, context, completion = keys.unbind(2)
@@ -207,12 +221,18 @@ def _padded(values: Tensor) -> Tensor:
 
 def _patterns(matrices: Matrices, allowed: Ints) -> tuple[Ints, Ints]:
     """Each pattern's row for any label and then its labels' rows plus one; each world's pattern."""
-    order = np.lexsort([matrices.row, matrices.world])
-    world, place = ragged(np.bincount(matrices.world, minlength=matrices.allowed.size))
-    table = np.zeros((matrices.allowed.size, place.max(initial=0) + 2), np.int32)
-    table[:, 0] = matrices.any_row
-    table[world, place + 1] = matrices.row[order] + 1
+    table = _by_world(matrices, matrices.row)
     patterns, position = distinct_rows(table[allowed])
     pattern = np.zeros(len(table), np.int64)
     pattern[allowed] = position
     return patterns, pattern
+
+
+def _by_world(matrices: Matrices, keys: Ints) -> Ints:
+    """For each world: its row for any label, and then its explanations' keys plus one, in order."""
+    order = np.argsort(matrices.world.astype(np.int64) * (keys.max(initial=0) + 1) + keys)
+    world, place = ragged(np.bincount(matrices.world, minlength=matrices.allowed.size))
+    table = np.zeros((matrices.allowed.size, place.max(initial=0) + 2), np.int32)
+    table[:, 0] = matrices.any_row
+    table[world, place + 1] = keys[order] + 1
+    return table

@@ -1,7 +1,8 @@
 """A scikit-learn classifier in the place of a network.
 
 No pickle is ever written. A run keeps the classifier's name and the items and labels that it
-was last fitted on, and opening the run fits it again.
+was last fitted on, and opening the run fits it again. scikit-learn is slow to import, so
+that waits until it is needed.
 """
 
 import ast
@@ -13,11 +14,6 @@ from typing import Any
 import numpy as np
 import torch
 from scipy.special import softmax
-from sklearn.base import clone
-from sklearn.dummy import DummyClassifier
-from sklearn.exceptions import ConvergenceWarning, NotFittedError
-from sklearn.utils import all_estimators
-from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
 
 from abl.kb.arrays import Floats, Ints
@@ -32,6 +28,9 @@ class Estimator(nn.Module):
     has no opinion until it is fitted. `pixels`, from 0 to 1, are stored as bytes."""
 
     def __init__(self, template: Any, values: Sequence[Sequence[str]], *, pixels: bool) -> None:
+        from sklearn.exceptions import NotFittedError
+        from sklearn.utils.validation import check_is_fitted
+
         super().__init__()
         if not all(hasattr(template, name) for name in ("fit", "predict", "get_params")):
             raise AblError(f"{type(template).__name__} is not a scikit-learn classifier")
@@ -76,6 +75,10 @@ class Estimator(nn.Module):
 
 
 def _fitted(template: Any, rows: Floats, labels: Ints) -> Any:
+    from sklearn.base import clone
+    from sklearn.dummy import DummyClassifier
+    from sklearn.exceptions import ConvergenceWarning
+
     classifier = clone(template) if len(np.unique(labels)) > 1 else DummyClassifier()
     parameters = classifier.get_params().items()
     unseeded = [key for key, value in parameters if key.endswith("random_state") and value is None]
@@ -102,6 +105,8 @@ def _refit(module: Estimator, state: dict[str, Tensor], prefix: str, *_: object)
 
 def named(text: str) -> Any:
     """The classifier for `SVC` or `SVC(C=10)`. The text is parsed and never run."""
+    from sklearn.utils import all_estimators
+
     classifiers = dict(all_estimators("classifier"))
     try:
         call = ast.parse(text if "(" in text else f"{text}()", mode="eval").body

@@ -56,7 +56,8 @@ def audit(
     `taught`, if it is given, and tested on held-out examples by the others. See `weigh`."""
     perceived = examples.perceived
     priors = gaps.gap_priors(rules, examples, perceived, {})
-    frequencies = gaps.column_priors(rules, examples, perceived)
+    constrained = rules.defining("inconsistent/0")
+    frequencies = gaps.column_priors(rules, examples, perceived) if constrained else None
     if log_p is None:
         progress("Grounding the rules", 0, 1, "")
     grounding = ground(rules, examples, perceived, log_p, priors, frequencies, progress)

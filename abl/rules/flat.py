@@ -22,8 +22,8 @@ LEAST = 1e-4
 class FlatLikelihood(Likelihood):
     """A *slot* is one pattern of one unit, and an *entry* one label that a slot may derive."""
 
-    def __init__(self, grounding: Grounding, coded: Coded, chosen: Ints, counts: Floats) -> None:
-        super().__init__(grounding, coded, chosen, counts)
+    def __init__(self, grounding: Grounding, coded: Coded, heard: Ints, counts: Floats) -> None:
+        super().__init__(grounding, coded, heard, counts)
         off = np.zeros(len(grounding.rules.weighted))
         self.firings = firings = grounding.firings(off, self.completions, coded.members, LEAST)[0]
         owner, _ = ragged(np.diff(firings.chances.indptr))

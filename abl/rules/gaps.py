@@ -7,11 +7,13 @@ import numpy as np
 from abl.data.examples import Examples
 from abl.kb.arrays import Floats, Prior
 from abl.kb.errors import DataError, RuleError
-from abl.kb.grounding import bands, between
+from abl.kb.grounding import between, by_band
 from abl.kb.rules import Rules, Symbol, name_of
 
 QUANTILES = 32
 """A `number` column is summed up by this many of its values."""
+SAMPLED = 100_000
+"""They are those of at most so many cells, since the weighing refines this first guess."""
 
 
 def observed(rules: Rules, perceived: Container[int]) -> list[int]:
@@ -90,12 +92,13 @@ def _frequencies(rules: Rules, symbol: Symbol, column: Floats) -> Prior:
             counts += ticks * (len(column) - len(given))
         return np.arange(size, dtype=float), counts / counts.sum()
     thresholds = rules.thresholds(symbol, rules.entries)
+    given = given[:: len(given) // SAMPLED + 1]
     if thresholds is not None and len(thresholds) < QUANTILES:
         # One value does for all that the rules treat alike, and an unseen stretch has one too.
         values = np.concatenate([given, between(thresholds)])
         counts = np.where(np.arange(len(values)) < len(given), 1, 1 / (len(thresholds) + 1))
-        _, first, band = np.unique(bands(values, thresholds), True, True)
-        return values[first], np.bincount(band, counts) / counts.sum()
+        values, band = by_band(values, thresholds)
+        return values, np.bincount(band, counts) / counts.sum()
     if not len(given):
         raise DataError(f"{symbol.name} takes any number, but no example gives one")
     typical = np.quantile(given, (np.arange(QUANTILES) + 0.5) / QUANTILES, method="inverted_cdf")

@@ -13,7 +13,7 @@ from abl.data.examples import Examples
 from abl.inference.base import Engine
 from abl.inference.completions import Completions
 from abl.inference.firings import NEGLIGIBLE, Derivations, Firings, derive
-from abl.kb.arrays import Bools, Floats, Ints, Prior, distinct
+from abl.kb.arrays import Bools, Floats, Ints, Prior, distinct, first_equal
 from abl.kb.errors import DataError
 from abl.kb.parameters import Combine
 from abl.kb.rules import Rules
@@ -35,7 +35,7 @@ def observed_values(rules: Rules, examples: Examples, perceived: Sequence[int]) 
             f"{rules.symbols[index].name} had no images in training, so no network can read one. "
             "Give its values, or use a run that learned to read it"
         )
-    return np.delete(examples.values, list(perceived), axis=1)
+    return np.delete(examples.values, list(perceived), axis=1) if perceived else examples.values
 
 
 @dataclass(frozen=True)
@@ -97,6 +97,22 @@ class Grounding:
         rows = self.completions.context[order].tolist()
         found = (self.engine.likeliest(self.log_p[example], on, row, label) for row in rows)
         return next((values for values in found if values is not None), None)
+
+    def alike(self, codes: Ints, chosen: Ints) -> Ints:
+        """For each of the `chosen`, the place among them of the first that has the same `codes`
+        and that no weights could tell apart from it."""
+        if self.perceived:
+            return np.arange(len(chosen))
+        kinds, starts = self._kinds[self.completions.context], self.completions.starts
+        kind, last = (end.reduceat(kinds, starts) for end in (np.minimum, np.maximum))
+        kind = np.where(kind == last, kind, ~np.arange(len(kind)))  # Its empty cells matter.
+        return first_equal(np.column_stack([kind[chosen], codes[chosen]]))
+
+    @cached_property
+    def _kinds(self) -> Ints:
+        """[context]: equal where the same clauses fire."""
+        kinds = self.engine.row_kinds()
+        return np.arange(len(self.completions.contexts)) if kinds is None else kinds
 
     def chunks(self, examples: Ints) -> list[Ints]:
         """Few enough at a time to list their readings, however unsure the network is."""
@@ -189,8 +205,7 @@ class Grounding:
     @cached_property
     def _static(self) -> Firings:
         """For each distinct row of a table."""
-        rows, weights = (
-            np.arange(len(self.completions.contexts)),
-            self.log_p.new_zeros(len(self.rules.weighted)),
-        )
-        return self.engine.firings(self.log_p.new_zeros(len(rows), 0, 0), weights, rows)[0]
+        kinds, kind = distinct(self._kinds)
+        (rows := np.empty(len(kinds), int))[kind] = np.arange(len(kind))
+        log_p, weights = map(self.log_p.new_zeros, [(len(rows), 0, 0), len(self.rules.weighted)])
+        return self.engine.firings(log_p, weights, rows)[0].take(kind)

@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 from abl import logspace
 from abl.inference.cutset import NEGLIGIBLE, Cutset
 from abl.inference.firings import Derivations, added_mass
-from abl.kb.arrays import Bools, Floats, Ints, distinct, totals
+from abl.kb.arrays import Bools, Floats, Ints, distinct, first_equal, totals
 from abl.kb.parameters import Combine
 from abl.kb.theory import Theory
 from abl.rules.grounding import Grounding
@@ -106,11 +106,21 @@ class LayeredGrounding(Grounding):
 
     def most_probable(self, example: int, on: Bools, label: str | None) -> Ints | None:
         contexts = self.completions.context[self.completions.of(np.array([example]))[1]]
-        derived = self.theory.holds(on)[1][: len(self.labels), contexts]
+        derived = self._certain(tuple(on))[: len(self.labels), contexts]
         fits = ~derived.any(0) & (label == self.rules.default) | (label is None)
         if label in self.labels:
             fits |= derived[self.labels.index(label)]
         return np.zeros(0, int) if (fits & self.allowed[contexts]).any() else None
+
+    @cached_property
+    def _certain(self) -> Callable[[tuple[bool, ...]], Bools]:
+        """[atom, context], with each rule certainly on or off."""
+        return lru_cache(2)(lambda on: self.theory.holds(on)[1])
+
+    @cached_property
+    def _kinds(self) -> Ints:
+        passed = np.unpackbits(self.theory.tests, axis=1, count=self.theory.rows)
+        return first_equal(np.packbits(passed, axis=0).T)
 
     @cached_property
     def _latest(self) -> Callable[[bytes], Cutset]:
@@ -124,8 +134,8 @@ class LayeredGrounding(Grounding):
 class LayeredLikelihood(Likelihood):
     grounding: LayeredGrounding
 
-    def __init__(self, grounding: Grounding, coded: Coded, chosen: Ints, counts: Floats) -> None:
-        super().__init__(grounding, coded, chosen, counts)
+    def __init__(self, grounding: Grounding, coded: Coded, heard: Ints, counts: Floats) -> None:
+        super().__init__(grounding, coded, heard, counts)
         self.contexts = grounding.completions.context[self.completions]
         self.cutset = self.grounding.cutset(self.contexts)
         self.unit = self.place[self.cutset.row]

@@ -13,7 +13,7 @@ import numpy as np
 
 from abl.inference.constraints import REMAINDER
 from abl.inference.firings import Derivations, units_of
-from abl.kb.arrays import Floats, Ints, ragged, totals
+from abl.kb.arrays import Floats, Ints, distinct, ragged, totals
 from abl.kb.parameters import Combine
 from abl.rules.grounding import Grounding
 from abl.rules.prior import WEIGHTS
@@ -52,13 +52,19 @@ class Effect(NamedTuple):
 
 
 class Likelihood:
-    """For any rules, by asking the engine. `chosen` are the examples that are heard, and
-    `counts` says how much each of all the examples counts."""
+    """For any rules, by asking the engine. `counts` says how much each of all the examples counts.
 
-    def __init__(self, grounding: Grounding, coded: Coded, chosen: Ints, counts: Floats) -> None:
-        self.grounding, self.coded, self.chosen = grounding, coded, chosen
+    Rows of a table that are alike for the rules are *pooled*: one stands for all, with their
+    counts. So a sweep costs as much as there are patterns, however many rows show them.
+    """
+
+    def __init__(self, grounding: Grounding, coded: Coded, heard: Ints, counts: Floats) -> None:
+        first, self.pool = distinct(grounding.alike(coded.codes, heard))
+        """[one of `heard`]: the place among `chosen` of the example that stands for it."""
+        self.grounding, self.coded, self.heard = grounding, coded, heard
+        self.chosen = chosen = heard[first]
         self.parts, self.codes = coded.codes.shape[1], coded.codes[chosen].ravel()
-        self.example_counts = counts[chosen]
+        self.sizes, self.example_counts = np.bincount(self.pool), totals(self.pool, counts[heard])
         self.counts = np.repeat(self.example_counts, self.parts) * (self.codes >= 0)
         self.groups = np.tile(coded.groups, len(chosen))
         self.place, self.completions = grounding.completions.of(chosen)

@@ -58,8 +58,8 @@ def ground(
     return Grounding(*fields)
 
 
-def likelihood_for(grounding: Grounding, coded: Coded, chosen: Ints, counts: Floats) -> Likelihood:
+def likelihood_for(grounding: Grounding, coded: Coded, heard: Ints, counts: Floats) -> Likelihood:
     if isinstance(grounding, LayeredGrounding):
-        return LayeredLikelihood(grounding, coded, chosen, counts)
+        return LayeredLikelihood(grounding, coded, heard, counts)
     flat = grounding.static and not grounding.rules.cutting
-    return (FlatLikelihood if flat else Likelihood)(grounding, coded, chosen, counts)
+    return (FlatLikelihood if flat else Likelihood)(grounding, coded, heard, counts)

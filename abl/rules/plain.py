@@ -49,7 +49,7 @@ class PlainProgram:
             return cls(rules, on.tolist(), {})
         chosen = np.random.default_rng(0).permutation(examples.labelled)[:VOTERS]
         labels, votes = dict(coded.values), {}
-        facts = _facts(grounding)[chosen]
+        facts = asserted(examples.take(chosen), grounding.perceived, grounding.log_p[chosen])
         for number, example, label in cls(rules, on.tolist(), {})._derive(facts, labels):
             held = (coded.codes[chosen[example], 0] == label).sum()
             votes[number] = max(1, round(-100 * np.log1p(-_rate(held, len(set(example)))).item()))
@@ -60,7 +60,8 @@ class PlainProgram:
         which has no best_target/1."""
         if self.rules.implicit or not parameters.declarable:
             return None
-        examples, facts = grounding.examples, _facts(grounding)
+        examples = grounding.examples
+        facts = asserted(examples, grounding.perceived, grounding.log_p)
         if self.rules.parts:
             return float(self._right_in_parts(examples, facts).mean())
         labels = {default_label(self.rules, parameters): 0}
@@ -131,15 +132,12 @@ class PlainProgram:
 
 def asserted(examples: Examples, perceived: Sequence[int], log_p: Tensor | None) -> Floats:
     """[example, symbol]: the facts that a hard program gets, with the likeliest readings."""
-    values, own = examples.values.copy(), list(perceived)
+    values, own = examples.values.copy("K"), list(perceived)
     if own and log_p is not None:
         read = examples.slots[:, own] >= 0
         values[:, own] = np.where(read, log_p.argmax(-1).cpu(), values[:, own])
-    return np.where(np.isnan(values), NO_FACT, values)
-
-
-def _facts(grounding: Grounding) -> Floats:
-    return asserted(grounding.examples, grounding.perceived, grounding.log_p)
+    values[np.isnan(values)] = NO_FACT
+    return values
 
 
 def _rate(held: Floats, fired: Floats | int) -> Floats:

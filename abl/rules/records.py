@@ -19,14 +19,16 @@ class Changes(NamedTuple):
     """Where switching one rule on changes what is derived."""
 
     examples: Ints
-    """Positions among those that the likelihood hears."""
+    """Positions among those that the likelihood has chosen."""
     fired: Floats
     """The chance that it does."""
     held: Floats
     """And that it does so for the better: it derives the label, or just takes a rival away."""
     units: Ints
     gain: Floats
-    """[one of `units`]: how much likelier it makes the right value to be derived."""
+    """[one of `units`]: how much likelier it makes the right value to be derived, over its pool."""
+    total: float
+    """On how many of the examples that are heard it fires."""
 
 
 @dataclass(frozen=True)
@@ -57,18 +59,22 @@ class Records:
                 likelihood.reset(switched(likelihood, on & (predicates != predicate)))
             for rule in own.tolist():
                 both = best[rule], changes(likelihood, rule)
-                best[rule] = max(both, key=lambda found: found.fired.sum())
-                pending[rule] = best[rule].fired.sum() < 0.5
+                best[rule] = max(both, key=lambda found: found.total)
+                pending[rule] = best[rule].total < 0.5
 
         examples, fired, held = (
             np.concatenate([np.zeros(0, int), *(found[n] for found in best)]) for n in range(3)
         )
-        at = (
-            likelihood.chosen[examples.astype(int)],
-            np.cumsum([0, *(len(b.examples) for b in best)]),
+        ends, size = np.cumsum([0, *(len(b.examples) for b in best)]), len(likelihood.chosen)
+        numbered = csc_array((np.arange(len(fired)) + 1, examples, ends), (size, len(weighted)))
+        found = numbered.tocsr()[likelihood.pool].tocsc()
+        at, shape = (
+            (likelihood.heard[found.indices], found.indptr),
+            (len(likelihood.grounding.examples), len(weighted)),
         )
-        shape = (len(likelihood.grounding.examples), len(weighted))
-        firings, successes = (csc_array((each * 1.0, *at), shape) for each in (fired, held))
+        firings, successes = (
+            csc_array((own[found.data - 1] * 1.0, *at), shape) for own in (fired, held)
+        )
         return cls(firings, successes, _base_rates(likelihood, best))
 
     def totals(self, chosen: Ints) -> tuple[Floats, Floats]:
@@ -97,7 +103,7 @@ def changes(likelihood: Likelihood, rule: int) -> Changes:
     A constraint fires as often as independent symbols would break it, and fails where the example
     does. A rule that excuses a breach holds there instead.
     """
-    effect, parts = likelihood.effect(rule), likelihood.parts
+    effect, parts, sizes = likelihood.effect(rule), likelihood.parts, likelihood.sizes
     own, total = effect.own, effect.total
     if effect.allowed is not None:
         own, total = np.array([own, total]) / (effect.allowed.repeat(parts, 1) + TINY)
@@ -116,10 +122,14 @@ def changes(likelihood: Likelihood, rule: int) -> Changes:
         if expected > 1e-9:
             fired = np.maximum(expected, found)
             held = found if effect.normaliser[1] > effect.normaliser[0] else fired - found
-            return Changes(np.arange(len(found)), fired, held, examples[:0], gain[:0])
+            return Changes(
+                np.arange(len(found)), fired, held, examples[:0], gain[:0], sizes @ fired
+            )
     gaps = likelihood.grounding.completions.counts[likelihood.chosen[examples]] > 1
     counted = fired > np.where(gaps, SURE, 1e-6)
-    return Changes(examples[counted], fired[counted], held[counted], effect.units, gain)
+    examples, fired, held = examples[counted], fired[counted], held[counted]
+    gain = gain * sizes[effect.units // parts]
+    return Changes(examples, fired, held, effect.units, gain, sizes[examples] @ fired)
 
 
 def _at_stake(mass: Floats) -> Floats:

@@ -125,7 +125,7 @@ def _covered(fit: WeightFit) -> set[int]:
         likelihood.reset(switched(likelihood, np.where(own, on, standing)))
         for rule in (rule for rule in reversed(fit.order) if own[rule] and rule in fit.beliefs):
             others = on.sum() > on[rule] or predicate in trusted
-            if others and changes(likelihood, rule).fired.sum() < 0.5:
+            if others and changes(likelihood, rule).total < 0.5:
                 covered.add(rule)
                 likelihood.move(rule, likelihood.effect(rule), 0)
                 on[rule] = False
@@ -169,7 +169,7 @@ def _drop_dead_branches(fit: WeightFit, reasons: list[Reason]) -> None:
                 c.predicate != clause.predicate and c.number not in gone for c in rules.weighted
             ]
             likelihood.reset(switched(likelihood, np.array(others)))
-            if changes(likelihood, rule).fired.sum() < 0.5 <= fit.fired[rule]:
+            if changes(likelihood, rule).total < 0.5 <= fit.fired[rule]:
                 reasons[rule] = "wrong"
 
     entries = {entry.predicate for entry in rules.entries}

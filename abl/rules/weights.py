@@ -36,7 +36,7 @@ class WeightFit:
     ) -> None:
         self.likelihood, self.records = likelihood, records
         self.starting = likelihood.grounding.rules.starting_weights
-        self.fired, self.held = records.totals(likelihood.chosen)
+        self.fired, self.held = records.totals(likelihood.heard)
         self.order: list[int] = np.argsort(
             -rate_bound(self.fired, self.held, 0.05).round(9), kind="stable"
         ).tolist()

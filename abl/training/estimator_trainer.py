@@ -10,8 +10,8 @@ from torch import Tensor
 
 from abl.perception.encoder import Readout
 from abl.perception.estimators import Estimator
-from abl.training.learners import WEIGHT_RATE, Abduction
-from abl.training.objectives import UNKNOWN, Revising
+from abl.training.learners import Abduction
+from abl.training.objectives import UNKNOWN, WEIGHT_RATE, Revising
 from abl.training.trainer import Plan, Trainer
 
 SEGMENT_ITEMS = 6000

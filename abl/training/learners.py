@@ -14,9 +14,6 @@ from abl.perception.specs import ParameterGroup
 from abl.tensors import constant
 from abl.training.objectives import Batch, Objective
 
-WEIGHT_RATE = 0.02
-"""The learning rate of the rules' weights."""
-
 
 class Learner(nn.Module):
     takes_gradients = True
@@ -82,7 +79,8 @@ class Abduction(Learner):
         return torch.cat(blocks, -1) * self.given.seen[examples, :, None]
 
     def parameter_groups(self, rate: float | None) -> list[ParameterGroup]:
-        weights = {"params": [self.objective.loss.weights], "lr": WEIGHT_RATE, "weight_decay": 0}
+        own = self.objective
+        weights = {"params": [own.loss.weights], "lr": own.weight_rate, "weight_decay": 0}
         return [*self.encoder.parameter_groups(rate), weights]
 
 

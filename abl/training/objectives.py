@@ -5,7 +5,8 @@ abductive learning (Zhou, 2019): they revise each reading to one explanation, an
 `log_p` is [example, perceived symbol, value], in float64.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +24,12 @@ SMOOTHING, TEMPERATURE = 0.2, 2
 """Revised labels are often wrong, so they are smoothed. A network that fits them at this
 temperature is still about as sure as it is right."""
 
+WEIGHT_RATE = 0.02
+"""The learning rate of the rules' weights."""
+POOLED_STEPS, POOLED_RATE = 8, 0.08
+"""In a restart the weights must keep up with the network. Moving them once in so many steps, by
+the readings of all those and at this rate, does as well as moving them in every step."""
+
 Features = Callable[[], Tensor]
 """Gives [example, symbol, feature]: how the batch's items look to the encoder."""
 
@@ -32,6 +39,8 @@ class Batch(NamedTuple):
     marginals: Marginals | None = None
     weighing: bool = True
     """Whether the rules' weights move in this step."""
+    pool: list[tuple[Tensor, Tensor]] | None = None
+    """If they move by the whole round: the readings and the examples of its steps so far."""
 
 
 class Objective(nn.Module):
@@ -39,7 +48,12 @@ class Objective(nn.Module):
 
     def __init__(self, loss: AbductionLoss, targets: Targets) -> None:
         super().__init__()
-        self.loss, self.targets = loss, targets
+        self.loss, self.targets, self.weight_rate = loss, targets, WEIGHT_RATE
+
+    @contextmanager
+    def restarting(self, batch_size: int) -> Iterator[int]:
+        """Train a restart inside this, in rounds of as many steps as it gives."""
+        yield 1
 
     @property
     def weights(self) -> Tensor:
@@ -67,22 +81,43 @@ class Safe(Objective):
     """Cross-entropy against the marginals of Equation 6 trains the network, and Equation 4 the
     weights. The gradients are those of the mean of `AbductionLoss.per_example`."""
 
+    _pooling = False
+
+    @contextmanager
+    def restarting(self, batch_size: int) -> Iterator[int]:
+        keys = self.targets.keys
+        if not self.loss.engine.is_light(
+            keys[:1].expand(POOLED_STEPS * batch_size, *keys[0].shape)
+        ):
+            yield 1
+            return
+        self._pooling, self.weight_rate = True, POOLED_RATE
+        yield POOLED_STEPS
+        self._pooling, self.weight_rate = False, WEIGHT_RATE
+
     def prepare(self, batches: Tensor) -> Sequence[Batch]:
         prepared = self.loss.prepared(self.targets.take(batches.flatten()), len(batches))
+        pool: list[tuple[Tensor, Tensor]] | None = [] if self._pooling else None
         steps = zip(batches, prepared, strict=True)
-        return [Batch(examples, own, own is prepared[-1]) for examples, own in steps]
+        return [Batch(examples, own, own is prepared[-1], pool) for examples, own in steps]
 
     def forward(self, log_p: Tensor, batch: Batch, features: Features) -> Tensor:
-        loss, (examples, marginals, weighing) = self.loss, batch
+        loss, (examples, marginals, weighing, pool) = self.loss, batch
         assert marginals
         log_p = logspace.finite(log_p)
         weighted = loss.abduced(log_p, marginals) * log_p
-        if not weighing and self.targets.labelled is None:
-            return weighted.sum() * (-1 / len(examples))
-        each, targets = -weighted.sum((1, 2)), self.targets.take(examples)
-        if weighing:
-            each = each + loss.equation_4(log_p.detach(), loss.weights, targets)
-        return loss.where_labelled(each, log_p, targets).mean()
+        if self.targets.labelled is None:
+            mean = weighted.sum() * (-1 / len(examples))
+        else:
+            each = loss.where_labelled(-weighted.sum((1, 2)), log_p, self.targets.take(examples))
+            mean = each.mean()
+        pool = [] if pool is None else pool
+        pool.append((log_p.detach(), examples))
+        if not weighing:
+            return mean
+        readings, examples = map(torch.cat, zip(*pool, strict=True))
+        each = loss.equation_4(readings, loss.weights, targets := self.targets.take(examples))
+        return mean + (each if targets.labelled is None else each.where(targets.labelled, 0)).mean()
 
 
 class Revising(Objective):

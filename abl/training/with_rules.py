@@ -152,7 +152,9 @@ class WithRules:
             if len(taught) and run.settings.method != "safe" and learner.takes_gradients:
                 # Revisions only repeat a network's errors, so it first learns what is certain.
                 run.trainer(learner, taught, replace(plan, steps=PRIMING_STEPS)).run(PRIMING_STEPS)
-            run.trainer(learner, chosen, plan, start=number + 1).run(plan.steps)
+            with learner.objective.restarting(plan.batch_size) as steps:
+                own = replace(plan, round=steps)
+                run.trainer(learner, chosen, own, start=number + 1).run(plan.steps)
 
         @torch.no_grad()
         def judge(log_p: Tensor, weights: Tensor) -> float:
