@@ -288,6 +288,8 @@ class _Fit:
         return mixture, members, vocabulary, validation
 
     def _shortcuts(self, found: Audit) -> list[str]:
+        if not self.examples.perceived:
+            return []
         examples, kept = self.examples, [f.verdict == "keep" for f in found.report.findings]
         taught = np.where(examples.slots >= 0, examples.values, np.nan)
         each = shortcuts(self.rules, examples.perceived, kept, taught, examples.values)

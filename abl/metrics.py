@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import betaincinv
 
-from abl.kb.arrays import Bools, Floats, Ints
+from abl.kb.arrays import Bools, Floats, Ints, totals
 
 Measure = Callable[[Floats], Floats]
 """From counts [resample, example] to the score of each resample."""
@@ -76,7 +76,7 @@ def mean(values: Bools | Floats) -> Measure:
 def auc(scores: Floats, positive: Bools) -> Measure:
     """The chance that a positive example scores above a negative one. Ties count half."""
 
-    by_score = _by_score(scores, positive)
+    by_score = _by_score(scores, positive, areas=True)
 
     def measure(counts: Floats) -> Floats:
         hits, misses = (counts @ own for own in by_score)
@@ -87,7 +87,7 @@ def auc(scores: Floats, positive: Bools) -> Measure:
 
 
 def average_precision(scores: Floats, positive: Bools) -> Measure:
-    by_score = _by_score(scores, positive)
+    by_score = _by_score(scores, positive, areas=False)
 
     def measure(counts: Floats) -> Floats:
         hits, misses = (counts @ own for own in by_score)
@@ -110,8 +110,14 @@ def macro_f1(chosen: Bools, truth: Bools) -> Measure:
     return lambda counts: (2 * counts @ (said * true) / (counts @ (said + true))).sum(1) / members
 
 
-def _by_score(scores: Floats, positive: Bools) -> tuple[csr_array, csr_array]:
-    """[example, level from the highest]: the positive examples, and the negative."""
+def _by_score(scores: Floats, positive: Bools, *, areas: bool) -> tuple[csr_array, csr_array]:
+    """[example, level from the highest score]: the positive examples, and the negative.
+
+    Neighbouring scores that only negatives have make one level, which changes neither measure.
+    Under the ROC curve, whose `areas` then add up, so do those that only positives have.
+    """
     _, rank = np.unique(-scores.round(12), return_inverse=True)
-    at = (np.arange(len(rank)), rank)
+    hits, misses = (totals(rank, own) > 0 for own in (positive, ~positive))
+    joins = ~hits[1:] & ~hits[:-1] | areas & ~misses[1:] & ~misses[:-1]
+    at = (np.arange(len(rank)), np.append(0, np.cumsum(~joins))[rank])
     return csr_array((positive * 1.0, at)), csr_array((~positive * 1.0, at))

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from itertools import chain
 
 import numpy as np
 from scipy.sparse import csr_array, vstack
@@ -41,13 +42,20 @@ class Predictions:
 
     def top(self, count: int) -> list[list[tuple[str, float]]]:
         """For each example, its likeliest labels with their probabilities."""
+        labels, chances = (table.tolist() for table in self._ranked(count))
+        return [
+            [(self.vocabulary[label], p) for label, p in zip(*own, strict=True) if label >= 0]
+            for own in zip(labels, chances, strict=True)
+        ]
+
+    def _ranked(self, count: int) -> tuple[Ints, Floats]:
+        """[example, rank]: positions in the vocabulary or -1, and their probabilities."""
         example, rank = ragged(np.diff(self.matrix.indptr))
-        best = np.lexsort([-self.matrix.data, example])[rank < count]
-        columns = (example[best], self.matrix.indices[best], self.matrix.data[best])
-        tops: list[list[tuple[str, float]]] = [[] for _ in range(len(self))]
-        for index, label, probability in zip(*(c.tolist() for c in columns), strict=True):
-            tops[index].append((self.vocabulary[label], min(1.0, probability)))
-        return tops
+        best, size = np.lexsort([-self.matrix.data, example])[rank < count], len(self)
+        shape, at = (size, min(count, len(self.vocabulary))), (example[best], rank[rank < count])
+        labels, chances = np.full(shape, -1), np.zeros(shape)
+        labels[at], chances[at] = self.matrix.indices[best], self.matrix.data[best].clip(max=1)
+        return labels, chances
 
     def probability(self, labels: Sequence[str | None]) -> Floats:
         """Of one given label for each example."""
@@ -69,11 +77,13 @@ class Predictions:
     def to_csv(self, rows: Ints, count: int = 1) -> str:
         """Each example's row number and its `count` likeliest labels with their probabilities."""
         ranks = ["", *(f"_{rank}" for rank in range(2, count + 1))]
-        lines: list[list[object]] = []
-        for row, top in zip(rows.tolist(), self.top(count), strict=True):
-            cells = [cell for label, p in top for cell in (inert(label), f"{p:.6g}")]
-            lines.append([row, *cells, *[""] * (2 * count - len(cells))])
-        return _csv(["row", *(n + rank for rank in ranks for n in ("label", "probability"))], lines)
+        names, columns = np.array([*map(inert, self.vocabulary), ""], object), [rows.tolist()]
+        for labels, chances in zip(*map(np.transpose, self._ranked(count)), strict=True):
+            spelled = np.array([f"{p:.6g}" for p in chances.tolist()], object)
+            columns += [names[labels].tolist(), np.where(labels < 0, "", spelled).tolist()]
+        columns += [[""] * len(self)] * (1 + 2 * count - len(columns))
+        header = ["row", *(name + rank for rank in ranks for name in ("label", "probability"))]
+        return _csv(header, zip(*columns, strict=True))
 
     def __mul__(self, share: float) -> "Predictions":
         return replace(self, matrix=self.matrix * share)
@@ -104,9 +114,9 @@ class LabelSets(Predictions):
         return _csv(["row", "labels", *map(inert, self.names)], lines)
 
 
-def _csv(header: list[str], rows: Iterable[list[object]]) -> str:
+def _csv(header: list[str], rows: Iterable[Sequence[object]]) -> str:
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows([header, *rows])
+    csv.writer(text, lineterminator="\n").writerows(chain([header], rows))
     return text.getvalue()
 
 

@@ -15,8 +15,9 @@ def _write(folder: Path, rules: list[str], frame: pl.DataFrame) -> None:
     frame[: len(frame) // 6].write_csv(folder / "test.csv")
 
 
-def table(folder: Path, scale: int, random: Generator, empty: float = 0) -> None:
-    """10,000 rows and 40 rules, both times `scale`, over twelve categories and eight numbers."""
+def table(folder: Path, scale: int, random: Generator, empty: float = 0, *, layered: bool = False) -> None:
+    """10,000 rows and 40 rules, both times `scale`, over twelve categories and eight numbers.
+    If `layered`, the rules are those of helpers, and of two labels the later one wins."""
     count = 12_000 * scale
     kinds, numbers = (
         random.integers(5, size=(12, count)),
@@ -32,9 +33,12 @@ def table(folder: Path, scale: int, random: Generator, empty: float = 0) -> None
         (a, b), (u, v) = random.choice(12, 2, False), random.integers(5, size=2)
         column, bound, label = random.integers(8), random.integers(30, 70), f"c{number % 3}"
         body = f"kind({a}, {u}), kind({b}, {v}), size({column}, S), S > {bound}"
-        rules.append(f"0.5 :: target({label}) :- {body}.")
+        rules.append(f"0.5 :: {'sign' if layered else 'target'}({label}) :- {body}.")
         if number < 12:
             target[(kinds[a] == u) & (kinds[b] == v) & (numbers[column] > bound)] = label
+    if layered:
+        rules += ["target(c2) :- sign(c2).", "target(c1) :- sign(c1), \\+ sign(c2)."]
+        rules += ["target(c0) :- sign(c0), \\+ sign(c1), \\+ sign(c2)."]
     columns = {f"kind({n})": row for n, row in enumerate(kinds)}
     columns |= {f"size({n})": row for n, row in enumerate(numbers)}
     frame = pl.DataFrame(
@@ -77,6 +81,7 @@ def phrases(folder: Path, scale: int, random: Generator) -> None:
 WORKLOADS = {
     "table": table,
     "gaps": partial(table, empty=0.02),
+    "layers": partial(table, layered=True),
     "images": images,
     "phrases": phrases,
 }

@@ -23,6 +23,8 @@ class Block:
     """The number of its first row, as a spreadsheet would show it."""
     continental: bool = False
     """Whether the file has semicolons or tabs, as files do where 1,5 is written for 1.5."""
+    bare: bool = False
+    """Whether it is known that no cell has white space around it."""
 
 
 def header_fit(names: Sequence[str], expected: Expected) -> tuple[int, int]:

@@ -19,8 +19,6 @@ def originals(values: Floats, documents: Sequence[str]) -> Ints:
     in a table of few distinct rows, and no row is that makes up a good part of its table.
     """
     count, own, table = len(values), np.arange(len(values)), values
-    if np.isnan(values).any():
-        table = np.where(np.isnan(values), np.inf, values)
     if documents:
         index: dict[str, int] = {}
         table = np.column_stack([table, [index.setdefault(text, len(index)) for text in documents]])

@@ -32,11 +32,12 @@ def blocks(path: Path, file: TextIO, expected: Expected) -> Iterator[Block]:
     header = _find_header(lines, expected)
     lines, first = lines[header.lines :], header.row + 1
     while header.names and (lines := lines + file.readlines(BLOCK_CHARACTERS)):
-        cells = _regular("".join(lines), header)
+        cells = _regular(text := "".join(lines), header)
         if cells is None:
             rows = _row_by_row(path, lines, file, header, first)
             cells = from_rows(list(rows), len(header.names))
-        yield Block(header.names, cells, first, continental=header.separator != ",")
+        bare = text.isascii() and not any(mark in text for mark in ' "\t\v\f')
+        yield Block(header.names, cells, first, continental=header.separator != ",", bare=bare)
         lines, first = [], first + len(cells)
 
 

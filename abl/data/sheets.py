@@ -97,7 +97,7 @@ class Source:
     def _tidy(self, blocks: Iterable[Block]) -> Iterator[tuple[Block, Ints]]:
         """With bare or null cells, and with the numbers of their rows."""
         for block in blocks:
-            cells = block.cells.select(pl.all().str.strip_chars())
+            cells = block.cells if block.bare else block.cells.select(pl.all().str.strip_chars())
             cells = cells.select(pl.when(pl.all() != "").then(pl.all()))
             rows = np.arange(len(cells)) + block.first
             if self.path and len(cells):

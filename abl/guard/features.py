@@ -8,7 +8,7 @@ from scipy.sparse import csr_array, hstack
 from scipy.special import ndtri
 
 from abl.data.examples import Examples
-from abl.data.features import FEW_VALUES, features
+from abl.data.features import FEW_VALUES, features, sizes
 from abl.data.phrases import tokens
 from abl.kb.arrays import Floats, Ints
 from abl.kb.rules import Rules
@@ -40,8 +40,8 @@ class Features:
 
     @classmethod
     def of(cls, rules: Rules, examples: Examples) -> "Features":
-        some = examples.take(np.arange(0, len(examples), len(examples) // SAMPLED_ROWS + 1))
-        table = features(rules, some, [], phrases=False)
+        some = slice(None, None, len(examples) // SAMPLED_ROWS + 1)
+        table = features(rules, examples, [], some, phrases=False)
         numeric = np.flatnonzero(((table != 0) & (table != 1)).any(0) & ~np.isnan(table).all(0))
         numbers = table[:, numeric]
         quantiles = np.nanquantile(np.vstack([numbers, np.nanmean(numbers, 0)]), LEVELS, 0)
@@ -68,16 +68,16 @@ class Inputs:
 
     def linear(self, rows: Ints) -> Matrix:
         """A linear model gets a number's size, its rank and whether it is missing."""
-        table = features(self.rules, self.examples.take(rows), [], phrases=False)
+        table = features(self.rules, self.examples, [], rows, phrases=False)
         numeric, knots = self.features.numeric, self.features.quantiles
         numbers = table[:, numeric]
-        sizes = ((numbers - knots.mean(1)) / knots.std(1).clip(min=1e-9)).clip(-5, 5)
+        scaled = ((numbers - knots.mean(1)) / knots.std(1).clip(min=1e-9)).clip(-5, 5)
         ranks = np.empty_like(numbers)
         for rank, column, own in zip(ranks.T, numbers.T, knots, strict=True):
             distinct, place = np.unique(own, return_inverse=True)
             scores = np.bincount(place, ndtri(LEVELS)) / np.bincount(place)
             rank[:] = np.interp(column, distinct, scores)
-        blocks = [np.delete(table, numeric, 1), sizes / 2, ranks / 2, np.isnan(numbers)]
+        blocks = [np.delete(table, numeric, 1), scaled / 2, ranks / 2, np.isnan(numbers)]
         columns = np.hstack(blocks, dtype=np.float32).T
         columns[np.isnan(columns)] = 0
         if self.words is None:
@@ -94,8 +94,7 @@ class Inputs:
             if symbol.values is None:
                 columns.append(column[rows].astype(np.float32))
             elif symbol.numeric and not symbol.is_phrase:
-                sizes = np.array([*symbol.values, "nan"], np.float32)
-                columns.append(sizes[np.nan_to_num(column[rows], nan=-1).astype(int)])
+                columns.append(sizes(symbol, column[rows]))
         words = [] if self.words is None else [self.words[rows][:, :TREE_NGRAMS]]
         return self._joined([*columns, np.zeros(len(rows), np.float32)], words, rows)
 

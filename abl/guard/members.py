@@ -100,7 +100,8 @@ class CrossValidation:
         self.grounding, self.weighing = grounding, weighing
         self.answers, self.classes = answers, max(2, classes)
         self.refitting = len(weighing.folds) > 1 or len(weighing.folds[0].taught) < AMPLE_ROWS
-        self._fired = grounding.votes(weighing.estimate.weights, list(coded.values), coded.members)
+        weights, gaps = weighing.estimate.weights, weighing.estimate.gaps
+        self._fired = grounding.votes(weights, list(coded.values), coded.members, gaps)
         self._tuned: dict[str, list[tuple[float, Any]]] = {}
 
     @cached_property

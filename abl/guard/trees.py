@@ -79,14 +79,14 @@ class Trees:
 
 
 def _booster(table: Table, classes: int, held_out: Table | None = None) -> "Booster":
-    """Small tables get small trees. On a long one, half as many larger steps do as well."""
+    """Small tables get small trees. On a long one, fewer and larger steps do as well."""
     import lightgbm
 
     count = len(table.answers)
     parameters = {
         "objective": "binary" if classes == 2 else "multiclass",
         "num_class": 1 if classes == 2 else classes,
-        "learning_rate": float(np.clip(count / 4e6, 0.1, 0.2)),
+        "learning_rate": float(np.clip(count / 3e6, 0.1, 0.25)),
         "num_leaves": int(np.clip(count // 60, 4, 31)),
         "min_data_in_leaf": int(np.clip(count // 200, 2, 20)),
         "min_data_in_bin": 1,

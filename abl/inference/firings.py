@@ -14,11 +14,14 @@ in each weight, on whatever clause it sits, and a rule means the same written fl
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import torch
 from scipy.sparse import csr_array, vstack
 
+from abl import logspace
 from abl.inference.indicator import IndicatorRows
 from abl.kb.arrays import Floats, Ints, distinct, ragged, totals
 from abl.kb.parameters import Combine
@@ -90,6 +93,7 @@ class Firings:
         padded = vstack([self.chances, csr_array((1, len(self.worlds)))], "csr")
         return replace(self, chances=padded[units.ravel()], members=members)
 
+    @cached_property
     def entries(self) -> tuple[Ints, Ints, Ints]:
         """The pattern, the label and the indicator row of each label that a pattern may derive."""
         found = self.rows.explanations[self.worlds]
@@ -98,21 +102,29 @@ class Firings:
 
     def log_off(self, weights: Floats, combine: Combine) -> tuple[Floats, Floats]:
         """The logarithms of off(y) for each entry, and of none for each pattern."""
-        rows, (pattern, _, row) = self.rows, self.entries()
-        any_row = rows.indicators.any_row[self.worlds]
-        if combine != "evidence":
-            log_off = rows.equation_1(rows.in_doubt.new_tensor(weights))[1].log().cpu().numpy()
-            return log_off[row], log_off[any_row]
-        doubtful = rows.in_doubt.new_tensor(weights.clip(max=1 - DOUBT))
-        log_off, certain = rows.log_all_off(doubtful).cpu().numpy(), rows.certain[row]
-        claims = np.bincount(pattern, certain, len(any_row)).clip(max=2)  # Two contradict.
-        return log_off[row] + math.log(DOUBT) * certain, log_off[any_row] + math.log(DOUBT) * claims
+        rows, (pattern, _, row), (used, derives) = self.rows, self.entries, self._rows_in_use
+        if combine == "evidence":
+            log_off, certain = derives @ np.log1p(-weights.clip(max=1 - DOUBT)), rows.certain[row]
+            claims = np.bincount(pattern, certain, len(self.worlds)).clip(max=2)  # Two contradict.
+            log_off += math.log(DOUBT) * np.append(certain, claims)
+        elif rows.has_cuts:
+            log_off = rows.equation_1(rows.in_doubt.new_tensor(weights))[1].log().cpu().numpy()[used]
+        else:
+            each = logspace.log_complement(torch.tensor(weights)).numpy()
+            log_off = np.where(rows.certain[used], -np.inf, derives @ each)
+        return log_off[: len(row)], log_off[len(row) :]
+
+    @cached_property
+    def _rows_in_use(self) -> tuple[Ints, csr_array]:
+        """That of each entry and then of each pattern. A few examples need few of a table's."""
+        used = np.append(self.entries[2], self.rows.indicators.any_row[self.worlds])
+        return used, self.rows.derives[used].astype(float)
 
     def table(
         self, weights: Floats, combine: Combine, labels: dict[str, int]
     ) -> tuple[csr_array, Floats]:
         """`derived` and `none` for each pattern. New labels are added to `labels`."""
-        (pattern, label, _), (log_off, log_none) = self.entries(), self.log_off(weights, combine)
+        (pattern, label, _), (log_off, log_none) = self.entries, self.log_off(weights, combine)
         added, none = added_mass(log_off, log_none[pattern], combine), np.exp(log_none)
         if combine == "equation_4":
             total = none + np.bincount(pattern, added, len(none))

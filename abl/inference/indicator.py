@@ -37,16 +37,11 @@ class IndicatorRows(nn.Module):
         )
         """[world, label]: the position of that explanation, counted from 1."""
 
-    def log_all_off(self, weights: Tensor) -> Tensor:
-        """[row]: the log of the chance that all of its weighted rules are switched off."""
-        log_off: Tensor = self.indicator(logspace.log_complement(weights))
-        return log_off
-
     def equation_1(self, weights: Tensor) -> tuple[Tensor, Tensor]:
         """s for each row, and 1 - s to full precision."""
         if self.has_cuts:
             return self._with_cuts(weights)
-        all_off = self.log_all_off(weights).exp() * self.in_doubt
+        all_off = self.indicator(logspace.log_complement(weights)).exp() * self.in_doubt
         return 1 - all_off, all_off
 
     def _with_cuts(self, weights: Tensor) -> tuple[Tensor, Tensor]:

@@ -32,7 +32,7 @@ class FlatLikelihood(Likelihood):
         self.slot_unit, self.slot_completion = unit[order], owner[order] // self.parts
         self.slot_pattern, self.chance = firings.chances.indices[order], firings.chances.data[order]
 
-        pattern, label, row = firings.entries()
+        pattern, label, row = firings.entries
         sizes = np.bincount(pattern, minlength=len(firings.worlds))
         self.entry_slot, place = ragged(sizes[self.slot_pattern])
         self.entry = (np.cumsum(sizes) - sizes)[self.slot_pattern[self.entry_slot]] + place

@@ -13,8 +13,9 @@ from abl.data.examples import Examples
 from abl.inference.base import Engine
 from abl.inference.completions import Completions
 from abl.inference.firings import NEGLIGIBLE, Derivations, Firings, derive
-from abl.kb.arrays import Bools, Floats, Ints, Prior, distinct, first_equal
+from abl.kb.arrays import Bools, Floats, Ints, Prior, distinct, first_equal, totals
 from abl.kb.errors import DataError
+from abl.kb.export import rounded
 from abl.kb.parameters import Combine
 from abl.kb.rules import Rules
 from abl.targets import CLASS_LIMIT
@@ -143,12 +144,28 @@ class Grounding:
         some[position] = completions
         return derive(self.firings(weights, some, members), weights, combine, labels).take(position)
 
-    def votes(self, weights: Floats, values: Sequence[str], members: Sequence[str]) -> csr_array:
+    def surviving(self, weights: Floats) -> "Grounding":
+        """For just these weights. The rules that have none may be left out, if that helps."""
+        return self
+
+    def votes(
+        self, weights: Floats, values: Sequence[str], members: Sequence[str], gaps: Floats | None = None
+    ) -> csr_array:
         """[example, (part, clause, value)]: the chance that a target clause derives a value, if it
-        is on. Dropped rules derive nothing, and the trusted ones count as one last clause."""
-        at = (self.owner, np.arange(len(self.owner)))
-        by_clause = self.by_clause(weights, values[:CLASS_LIMIT], members)
-        return csr_array(csr_array((self.completions.probability, at)) @ by_clause)
+        is on. Dropped rules derive nothing, and the trusted ones count as one last clause. `gaps`
+        are an `Estimate`'s.
+
+        The chances are in hundredths, under the weights as they are stored. Trees would otherwise
+        split on differences that a saved model cannot repeat.
+        """
+        table, weights = self.completions, np.array([*map(rounded, weights.tolist())])
+        shares = table.probability * (1 if gaps is None else np.exp(table.choices @ gaps))
+        shares /= totals(self.owner, shares)[self.owner]
+        by_clause = self.surviving(weights).by_clause(weights, values[:CLASS_LIMIT], members)
+        votes = csr_array(csr_array((shares, (self.owner, np.arange(len(shares))))) @ by_clause)
+        votes.data = votes.data.round(2)
+        votes.eliminate_zeros()
+        return votes
 
     def by_clause(
         self, weights: Floats, values: Sequence[str], members: Sequence[str]
@@ -156,7 +173,7 @@ class Grounding:
         """`votes` for each completion."""
         labels, found = {value: code for code, value in enumerate(values)}, []
         for block in self.firings(weights, np.arange(len(self.owner)), members):
-            pattern, label, row = block.entries()
+            pattern, label, row = block.entries
             code, rows = block.numbered(label, labels), block.rows
             clauses = csr_array(
                 hstack([rows.derives[row] * (weights > 0), rows.certain[row, None]])

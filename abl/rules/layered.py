@@ -51,6 +51,13 @@ class LayeredGrounding(Grounding):
             )
         return self.completions.approximation
 
+    def surviving(self, weights: Floats) -> Grounding:
+        """Fewer clauses share fewer helpers, so more rows are exact."""
+        clauses = [c for c in self.theory.clauses if c.rule is None or weights[c.rule]]
+        if len(clauses) == len(self.theory.clauses):
+            return self
+        return replace(self, theory=replace(self.theory, clauses=clauses))
+
     def cutset(self, contexts: Ints) -> Cutset:
         return Cutset(self.theory, contexts, self.allowed[contexts])
 

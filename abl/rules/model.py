@@ -92,6 +92,7 @@ class RuleModel:
         estimate = Estimate(
             np.array(self.weights, float), combine, table, given.label_noise, unmoved
         )
+        grounding = grounding.surviving(estimate.weights)
         chunks = grounding.chunks(np.arange(len(grounding.examples)))
         return Predictions.stacked(
             [distribution(grounding, estimate, values, members, c) for c in chunks]

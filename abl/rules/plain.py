@@ -21,6 +21,7 @@ from abl.kb.matrices import is_flat
 from abl.kb.parameters import Parameters
 from abl.kb.rules import Rules
 from abl.kb.theory import Theory, theory_of
+from abl.predictions import Predictions
 from abl.rules.grounding import Grounding
 from abl.rules.paths import ground
 from abl.rules.weighing import Weighing
@@ -73,8 +74,9 @@ class PlainProgram:
         names = sorted(labels)
         by_name = np.argsort([labels[name] for name in names])
         tally = csr_array((vote, (example, by_name[label])), (len(facts), len(labels)))
-        best = np.where(np.diff(tally.indptr), tally.argmax(1), by_name[0])
-        return float(np.mean([names[n] == y for n, y in zip(best, examples.targets, strict=True)]))
+        voted = np.array(Predictions(names, tally).labels, object)
+        best = np.where(np.diff(tally.indptr), voted, next(iter(labels)))
+        return float(np.mean(best == np.array(examples.targets, object)))
 
     def _derive(self, facts: Floats, labels: dict[str, int]) -> list[tuple[int, Ints, Ints]]:
         """For each target clause, or for the whole predicate as number 0: the examples and labels

@@ -97,7 +97,8 @@ def weigh(
     folds, proves = [], cache(_implies)
     for fold, fit in enumerate(fits[combine] * judge_folds):
         judge(fit, partial(proves, readings[fold].rules))
-        votes = partial(readings[fold].votes, fit.estimate.weights, values, coded.members)
+        weights, gaps = fit.estimate.weights, fit.estimate.gaps
+        votes = partial(readings[fold].votes, weights, values, coded.members, gaps)
         folds.append(Fold(*splits[fold], predict(fit, fold), None if reading.perceived else votes))
     fit = WeightFit(whole, records, combine, start)
     fit.settle(watch=watch)
