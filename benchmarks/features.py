@@ -1,6 +1,6 @@
 """Seconds for every feature, through the API and the CLI, at a usual size and at ten times that.
 
-    python benchmarks/features.py [table] [gaps] [images] [phrases] [--seed 0]
+    python benchmarks/features.py [table] [gaps] [layers] [images] [phrases] [--seed 0]
 
 Inputs are made up afresh from the seed, and each task starts with an empty cache.
 """
@@ -17,6 +17,7 @@ from pathlib import Path
 
 import click
 import numpy as np
+import pandas as pd
 import torch
 from workloads import WORKLOADS
 
@@ -76,17 +77,28 @@ def through_api(folder: Path, watch: Stopwatch) -> None:
         abl.load(folder / "saved")
     with watch.timing("export"):
         model.export(folder / "pruned.pl")
+    if not train.images:
+        frame = pd.read_csv(folder / "train.csv")
+        with watch.timing("`RuleClassifier.fit`, on pandas, no baseline"):
+            labels = frame.pop("target")
+            classifier = abl.RuleClassifier(rules, baseline=False).fit(frame, labels)
+        with watch.timing("`predict_proba`, on all those rows"):
+            classifier.predict_proba(frame)
 
 
 def through_cli(folder: Path, watch: Stopwatch) -> None:
-    for command in (
-        "check rules.pl",
-        "train --kb rules.pl --data train.csv --test test.csv --out run --device cpu",
-        "predict run test.csv",
-        "explain run test.csv",
-        "refine-kb run",
-    ):
-        with watch.timing(f"`abl {command.split()[0]}`"):
+    train = "train --kb rules.pl --data train.csv --device cpu"
+    commands = {
+        "init": "init train.csv --target target -o starter.pl",
+        "check": "check rules.pl",
+        "train": f"{train} --test test.csv --out run",
+        "predict": "predict run test.csv",
+        "explain": "explain run test.csv",
+        "refine-kb": "refine-kb run",
+        "train --repair --no-baseline": f"{train} --test test.csv --repair --no-baseline",
+    }
+    for name, command in commands.items():
+        with watch.timing(f"`abl {name}`"):
             line = [sys.executable, "-m", "abl", *command.split()]
             subprocess.run(line, cwd=folder, check=True, capture_output=True)
 

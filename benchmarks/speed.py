@@ -1,6 +1,6 @@
 """The figures of docs/performance.md. Compare them only within one run.
 
-    python benchmarks/speed.py steps peers accuracy grounding endurance [--device cuda]
+    python benchmarks/speed.py steps whole peers accuracy grounding endurance [--device cuda]
 
 `peers` and `accuracy` need the packages that the page names.
 """
@@ -16,6 +16,7 @@ from pathlib import Path
 import click
 import numpy as np
 import torch
+from large import cost
 from steps import Rig, compare
 
 import abl
@@ -33,21 +34,35 @@ def row(*cells: object) -> None:
     print("| " + " | ".join(map(str, cells)) + " |", flush=True)
 
 
+def header(*cells: object) -> None:
+    print()
+    row(*cells)
+    print("|---" * len(cells) + "|")
+
+
 def steps(device: str) -> None:
-    """At the batch size that `abl train` chooses, and at the peers' 64 examples."""
-    row("task", "examples a step", "bare, ms", "ours, ms", "ratio", "racing", "ratio at 64")
+    """At the batch size that `abl train` chooses."""
+    header("task", "examples a step", "bare, ms", "`abl train`", "its restarts", "your own loop")
     for task, digits, batch in [("tictactoe", 0, 16)] + [
         ("addition", *size) for size in ((1, 64), (2, 32), (4, 16), (15, 4), (100, 2))
     ]:
         rig = Rig(task, digits or 1, batch, device)
-        sides = {"bare": rig.bare(), "ours": rig.ours(), "racing": rig.ours(round=1)}
-        bare, ours, racing = compare(sides, SECONDS).values()
-        figures = [1000 * bare, 1000 * ours, ours / bare, racing / bare]
-        if digits <= 4:  # 64 longer sums are thousands of images.
-            rig.plan = replace(rig.plan, batch_size=64)
-            bare, ours = compare({"bare": rig.bare(), "ours": rig.ours()}, SECONDS).values()
-            figures.append(ours / bare)
-        row(f"{task} {digits or ''}", batch, *(f"{figure:.2f}" for figure in figures))
+        sides = {"bare": rig.bare(), "ours": rig.ours(), "restart": rig.ours(restarting=True)}
+        sides |= {"plain": rig.own_loop(abducing=False), "own": rig.own_loop(abducing=True)}
+        bare, ours, restart, plain, own = compare(sides, SECONDS).values()
+        figures = (f"{x:.2f}" for x in (1000 * bare, ours / bare, restart / bare, own / plain))
+        row(f"{digits} digit{'s' * (digits > 1)}" if digits else "tic-tac-toe", batch, *figures)
+
+
+def whole(device: str) -> None:
+    """The command against a script that is told the digits, each a process of its own."""
+    header("plain torch, s", "`abl train --no-baseline`, s", "ratio")
+    with tempfile.TemporaryDirectory() as folder:
+        plain = [str(Path(__file__).with_name("plain_loop.py").resolve()), device]
+        ours = f"-m abl train --task addition --no-baseline --overwrite --out run --device {device}"
+        for _ in range(2):
+            times = [cost(Path(folder), *line)[0] for line in (plain, ours.split())]
+            row(*(f"{seconds:.1f}" for seconds in times), f"{times[1] / times[0]:.2f}")
 
 
 def peers(device: str) -> None:
@@ -62,7 +77,7 @@ def peers(device: str) -> None:
             sides["LTN"] = ltn_stepper(rig)
         if device == "cpu" and digits == 1:  # At two, its circuits take too long to compile.
             sides["DeepProbLog"] = deepproblog_stepper(rig)
-        row("digits", *sides)
+        header("digits", *sides)
         row(digits, *(f"{64 / seconds:,.0f}" for seconds in compare(sides, SECONDS).values()))
 
 
@@ -74,7 +89,7 @@ def accuracy(device: str) -> None:
         goal, recipe, lengths = 0.99, abl.Settings("convnet", baseline=False), (3, 4, 6, 8)
     recipe = replace(recipe, device=device)
     abl.fit(rig.rules, rig.examples.take(np.arange(500)), replace(recipe, epochs=1))  # Warms up.
-    row("seed", "ours, s", "epochs", "accuracy", "ABLkit, s")
+    header("seed", "ours, s", "epochs", "accuracy", "ABLkit, s")
     for seed in range(100, 105):
         for epochs in lengths:  # Our rate falls towards a planned end, so each is a fresh run.
             model = abl.fit(rig.rules, rig.examples, replace(recipe, epochs=epochs, seed=seed))
@@ -108,7 +123,7 @@ def endurance(device: str) -> None:
 
     settings = abl.Settings(epochs=24, baseline=False, device=device)
     points = abl.fit(rig.rules, rig.examples, settings, progress=progress).history["rules"]
-    row("step", "ms a step", "MiB")
+    header("step", "ms a step", "MiB")
     for point in [*points[::5], points[-1]]:
         used = memory["Training with the rules", point["step"]]
         row(point["step"], f"{1000 * point['step_seconds']:.2f}", used)
@@ -118,7 +133,7 @@ def grounding(device: str) -> None:
     trusted = (LIBRARY / "tictactoe.pl").read_text().partition("0.5 ::")[0]
     triples = [(a, b, c) for c in range(1, 10) for b in range(1, c) for a in range(1, b)]
     clause = "0.5 :: target(win) :- cell({}, x), cell({}, x), cell({}, x).\n"
-    row("rules", "load, s", "ground, s", "from the disk cache, s")
+    header("rules", "load, s", "ground, s", "from the disk cache, s")
     for name, text in (
         ("tic-tac-toe, 84 rules", trusted + "".join(clause.format(*t) for t in triples)),
         ("2 digits", (LIBRARY / "addition2.pl").read_text()),
@@ -143,7 +158,9 @@ def _timed(work: Callable[[], object]) -> float:
     return time.perf_counter() - started
 
 
-SECTIONS = {section.__name__: section for section in (steps, peers, accuracy, grounding, endurance)}
+SECTIONS = {
+    section.__name__: section for section in (steps, whole, peers, accuracy, grounding, endurance)
+}
 
 
 @click.command(help=__doc__)
@@ -152,7 +169,7 @@ SECTIONS = {section.__name__: section for section in (steps, peers, accuracy, gr
 def main(sections: tuple[str, ...], device: str) -> None:
     torch.set_num_threads(1)
     for name in sections or SECTIONS:
-        print(f"\n## {name} on {device}\n")
+        print(f"\n## {name} on {device}", flush=True)
         SECTIONS[name](device)
 
 

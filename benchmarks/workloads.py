@@ -15,7 +15,9 @@ def _write(folder: Path, rules: list[str], frame: pl.DataFrame) -> None:
     frame[: len(frame) // 6].write_csv(folder / "test.csv")
 
 
-def table(folder: Path, scale: int, random: Generator, empty: float = 0, *, layered: bool = False) -> None:
+def table(
+    folder: Path, scale: int, random: Generator, empty: float = 0, *, layered: bool = False
+) -> None:
     """10,000 rows and 40 rules, both times `scale`, over twelve categories and eight numbers.
     If `layered`, the rules are those of helpers, and of two labels the later one wins."""
     count = 12_000 * scale

@@ -18,7 +18,7 @@ HEADINGS = {
     "reliable": "Kept as reliable",
     "tendency": "Kept as tendencies, which raise the odds",
     "covered": "Kept, though other kept rules cover them",
-    "too few": "Undetermined, with too few examples",
+    "too few": "Undetermined, with too few clear examples",
     "unseen": "Undetermined, since they never made a difference",
     "wrong": "Dropped as wrong",
     "redundant": "Dropped as redundant",

@@ -6,7 +6,7 @@ import io
 import os
 import threading
 from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -27,14 +27,17 @@ _memory: OrderedDict[str, Arrays] = OrderedDict()
 _lock = threading.Lock()
 
 
-def cached(rules: Rules, inputs: list[bytes | memoryview], compute: Callable[[], Arrays]) -> Arrays:
+def cached(
+    rules: Rules, inputs: Sequence[bytes | NDArray[Any]], compute: Callable[[], Arrays]
+) -> Arrays:
     """`compute()`, unless it was computed for the same clauses and inputs by the same code.
 
     A trusted file may read anything, so nothing is kept for it.
     """
     if rules.trust:
         return compute()
-    parts = [_own_code(), rules.digest.encode(), *inputs]
+    flat = (part if isinstance(part, bytes) else part.ravel("F").data for part in inputs)
+    parts: list[bytes | memoryview] = [_own_code(), rules.digest.encode(), *flat]
     key = hashlib.sha256(b"".join(hashlib.sha256(part).digest() for part in parts)).hexdigest()
     path = cache_folder() / "grounded" / f"{key}.npz"
     arrays = _memory.get(key) or _load(path, key)

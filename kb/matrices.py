@@ -138,10 +138,7 @@ def indicator_matrices(
             f"{rules.path}: the symbols have {count:,} combinations of values, and at most "
             f"{WORLD_LIMIT:,} can be enumerated"
         )
-    inputs = [
-        json.dumps(["matrices", free, known.shape]).encode(),
-        np.ravel(known, "F").astype(float, copy=False).data,
-    ]
+    inputs = json.dumps(["matrices", free, known.shape]).encode(), known.astype(float, copy=False)
     arrays = cached(rules, inputs, lambda: _ground(rules, all_worlds(rules, free, known)).arrays())
     if not known.size and not arrays["allowed"].any():
         raise nothing_allowed(rules, "whatever values the symbols have")

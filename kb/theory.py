@@ -82,7 +82,7 @@ def theory_of(rules: Rules, values: Floats, roots: Sequence[str] = ()) -> Theory
             known[key] = _unfold(rules, roots)
         if known[key]:
             reply, scratch, texts = known[key]
-            inputs = [json.dumps(["theory", values.shape]).encode(), values.astype(float).tobytes()]
+            inputs = json.dumps(["theory", values.shape]).encode(), values.astype(float, copy=False)
             found = cached(scratch, inputs, lambda: _run_tests(scratch, len(texts), values))
             return _assembled(rules, reply, texts, found, len(values))
     return None

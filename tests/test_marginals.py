@@ -44,6 +44,21 @@ def assert_same_gradients(loss, labels, rows, seed):
         torch.testing.assert_close(ours, (theirs[0], theirs[1] * (step == 2)), rtol=1e-6, atol=1e-9)
 
 
+@pytest.mark.parametrize("flat", [True, False])
+def test_in_a_restart_the_weights_move_by_all_the_readings_of_a_round(tmp_path, flat):
+    rules = written(tmp_path, random_program(1, flat=flat))
+    loss = AbductionLoss(rules, engine=engine_for(rules))
+    learner = learner_for(loss, LABELS, None)
+    with learner.objective.restarting(2) as steps:
+        batches = torch.arange(2 * steps).view(steps, 2) % len(LABELS)
+        logits = random_inputs(0, loss.engine.sizes, 2 * steps, 0)[0]
+        ours = sum(map(learner, logits.split(2), learner.prepare(batches)))
+    targets = learner.objective.targets.take(batches.flatten())
+    theirs = loss.per_example(logits.log_softmax(-1), targets).mean()
+    assert steps > 1
+    torch.testing.assert_close(*(torch.autograd.grad(x, loss.weights) for x in (ours, theirs)))
+
+
 @pytest.mark.parametrize("seed", range(12))
 def test_random_rules(tmp_path, monkeypatch, seed):
     monkeypatch.setattr(contraction, "GATHER_COST", seed // 2 % 2 * 10**6)

@@ -74,6 +74,17 @@ def test_label_probabilities_and_the_most_probable_reading(load):
     assert posterior.marginals[0, 0].tolist() == pytest.approx([10 / 13, 3 / 13, 0])
 
 
+def test_no_rule_is_kept_that_holds_only_by_unlikely_readings(load):
+    """A network that leans a little towards whatever would make the product."""
+    labels = np.random.default_rng(0).choice([1, 2, 4], 2000)
+    factors = np.column_stack([1 + (labels > 1), 1 + (labels > 2)])
+    loss = AbductionLoss(
+        load(SUMS.replace("0.5 :: target(Y) :- left(A), right(B), Y is A + B.", ""))
+    )
+    (finding,) = loss.findings(sure(factors, 3) / 12, labels)
+    assert finding.evidence > 100 and finding.verdict == "undetermined"
+
+
 def test_verdicts_come_from_the_logits_of_all_examples(load):
     digits = np.random.default_rng(0).integers(3, size=(200, 2))
     findings = AbductionLoss(load(SUMS)).findings(sure(digits, 3), torch.tensor(digits.sum(1)))

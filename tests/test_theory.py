@@ -9,7 +9,7 @@ import torch
 from programs import SIZES, BruteForce
 from synthetic import observed
 
-from abl import Settings, fit
+from abl import Model, Settings, fit
 from abl.inference import cutset
 from abl.kb.theory import theory_of
 from abl.rules.layered import LayeredGrounding
@@ -79,6 +79,13 @@ def test_past_the_budget_shared_helpers_count_as_independent_and_it_is_said(load
     table, approximation = derived(rules, np.array([0.5]), "1")
     assert table[0] == pytest.approx([0.75, 0.25])
     assert "count as independent" in approximation
+
+
+def test_a_helper_that_only_a_dropped_rule_shares_is_exact(load, monkeypatch):
+    monkeypatch.setattr(cutset, "MOST_SHARED", 0)
+    rules = load(HEADER + "0.5 :: h.\ntarget(1) :- h.\n0.0 :: target(1) :- h, s(0, _).\n")
+    examples = observed(np.zeros((1, len(rules.symbols))), [None])
+    assert Model.of_rules(rules).predict(examples).approximation is None
 
 
 @pytest.mark.parametrize(

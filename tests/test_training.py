@@ -1,6 +1,8 @@
 """Learning from images and labels alone: restarts, checkpoints, devices and the API."""
 
+import itertools
 import json
+import math
 import subprocess
 import sys
 from dataclasses import replace
@@ -21,7 +23,6 @@ from abl.training import checkpoint, cuda_graph
 from abl.training.with_rules import WithRules
 
 QUICK = Settings(epochs=4, batch_size=16, starts=2, device="cpu")
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
 
 def tensors(model):
@@ -30,7 +31,7 @@ def tensors(model):
     return state | {f"baseline.{name}": tensor for name, tensor in baseline.items()}
 
 
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 @pytest.mark.parametrize("objective", ["safe", "paper"])
 def test_symbols_and_the_true_rule_are_learned_from_sums(load, tmp_path, objective, device):
     model = fit(load(SUMS), pairs(400), replace(QUICK, objective=objective, device=device))
@@ -233,11 +234,17 @@ def test_two_processes_train_as_one_does_on_the_same_global_batches(load, tmp_pa
         assert weights == pytest.approx(alone.history["rules"][-1]["weights"], abs=2e-4)
 
 
-@needs_gpu
+@pytest.mark.gpu
 def test_a_step_is_captured_unless_it_waits_and_the_results_are_the_same(load, monkeypatch):
     def waiting(shape, outputs, pretrained):
         network = lenet5(shape[0], outputs)
         network.register_forward_hook(lambda _, __, out: out if out.sum().isfinite() else None)
+        return network
+
+    def counting(shape, outputs, pretrained):
+        """Its outputs change sign now and then, by a count that a graph would freeze."""
+        network, calls = lenet5(shape[0], outputs), itertools.count()
+        network.register_forward_hook(lambda _, __, out: out * (-1) ** math.isqrt(next(calls)))
         return network
 
     replays, start = [], cuda_graph.CudaGraphStep.__init__
@@ -252,6 +259,10 @@ def test_a_step_is_captured_unless_it_waits_and_the_results_are_the_same(load, m
     settings = replace(settings, epochs=8)
     eager = fit(load(SUMS), pairs(200), replace(settings, model="waiting"))
     assert not any(r.graph for r in replays)
+    replays.clear()
+    monkeypatch.setitem(BUILT_IN, "counting", Architecture(counting, 28))
+    fit(load(SUMS), pairs(200), replace(settings, model="counting"))
+    assert replays and not any(r.graph for r in replays)
     replays.clear()
     captured = fit(load(SUMS), pairs(200), settings)
     assert all(r.graph for r in replays)

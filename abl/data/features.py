@@ -40,4 +40,4 @@ def features(
 def sizes(symbol: Symbol, positions: Floats) -> Floats:
     """The numbers at these positions among a numeric symbol's values."""
     numbers = np.array([*(symbol.values or ()), "nan"], float).astype(np.float32)
-    return numbers[np.nan_to_num(positions, nan=-1).astype(int)]
+    return numbers.take(np.nan_to_num(positions, nan=-1).astype(int))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import TypeAlias
 
 import numpy as np
 from scipy.sparse import csr_array, hstack
@@ -19,7 +20,7 @@ BUCKETS, MOST_NGRAMS, TREE_NGRAMS = 1 << 20, 50_000, 2000
 SAMPLED_ROWS = 50_000
 
 
-Matrix = csr_array | Floats
+Matrix: TypeAlias = csr_array | Floats
 """[example, feature]."""
 
 

@@ -108,7 +108,9 @@ class Firings:
             claims = np.bincount(pattern, certain, len(self.worlds)).clip(max=2)  # Two contradict.
             log_off += math.log(DOUBT) * np.append(certain, claims)
         elif rows.has_cuts:
-            log_off = rows.equation_1(rows.in_doubt.new_tensor(weights))[1].log().cpu().numpy()[used]
+            log_off = (
+                rows.equation_1(rows.in_doubt.new_tensor(weights))[1].log().cpu().numpy()[used]
+            )
         else:
             each = logspace.log_complement(torch.tensor(weights)).numpy()
             log_off = np.where(rows.certain[used], -np.inf, derives @ each)

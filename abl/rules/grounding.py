@@ -51,7 +51,8 @@ class Grounding:
     completions: Completions
     compiled: Callable[[], Engine]
     """Gives the engine, whose rows are the contexts of the completions."""
-    _supports: dict[int, Ints] = field(default_factory=dict, init=False)
+    _supports: list[Ints] = field(default_factory=lambda: [np.zeros(0, int)], init=False)
+    """The examples that `supports` has looked at, and then what it found for each rule."""
 
     @classmethod
     def around(cls, rules: Rules, engine: Engine, log_p: Tensor, rows: Ints) -> "Grounding":
@@ -149,7 +150,11 @@ class Grounding:
         return self
 
     def votes(
-        self, weights: Floats, values: Sequence[str], members: Sequence[str], gaps: Floats | None = None
+        self,
+        weights: Floats,
+        values: Sequence[str],
+        members: Sequence[str],
+        gaps: Floats | None = None,
     ) -> csr_array:
         """[example, (part, clause, value)]: the chance that a target clause derives a value, if it
         is on. Dropped rules derive nothing, and the trusted ones count as one last clause. `gaps`
@@ -185,20 +190,22 @@ class Grounding:
             found.append(csr_array(by_unit.reshape(len(block.log_allowed), -1)))
         return csr_array(vstack(found))
 
-    def support(self, rule: int, members: Sequence[str]) -> Ints:
-        """The examples on which a rule makes a difference under some setting of the others."""
-        if rule not in self._supports:
-            labels: dict[str, int] = {}
-            weights, every = np.full(len(self.rules.weighted), 0.5), np.arange(len(self.owner))
-            weights[rule] = 0
-            before = self.derive(weights, "alternatives", every, labels, members)
-            weights[rule] = 1
-            after = self.derive(weights, "alternatives", every, labels, members)
-            before.derived.resize(after.derived.shape)
-            change = abs(after.derived - before.derived).sum(1).reshape(len(every), -1).sum(1)
-            change += abs(after.log_allowed - before.log_allowed)
-            self._supports[rule] = np.unique(self.owner[change > 1e-10])
-        return self._supports[rule]
+    def supports(self, examples: Ints, members: Sequence[str]) -> list[Ints]:
+        """For each rule, those of these examples on which it makes a difference under some setting
+        of the others, and so while they all weigh a half. Other examples may be listed too."""
+        if not np.isin(examples, self._supports[0]).all():
+            (place, own), labels = self.completions.of(examples), dict[str, int]()
+            halves, found = np.full(len(self.rules.weighted), 0.5), []
+            before = self.derive(halves, "alternatives", own, labels, members)
+            for rule in range(len(halves)):
+                weights = np.where(np.arange(len(halves)) == rule, 1, halves)
+                after = self.derive(weights, "alternatives", own, labels, members)
+                before.derived.resize(after.derived.shape)
+                change = abs(after.derived - before.derived).sum(1).reshape(len(own), -1).sum(1)
+                change += abs(after.log_allowed - before.log_allowed)
+                found.append(examples[np.unique(place[change > 1e-10])])
+            self._supports[:] = examples, *found
+        return self._supports[1:]
 
     def arguments(self, weights: Floats, completions: Ints) -> tuple[Tensor, Tensor, Ints]:
         """The readings, the weights and the rows, as the engine takes them."""
@@ -224,5 +231,5 @@ class Grounding:
         """For each distinct row of a table."""
         kinds, kind = distinct(self._kinds)
         (rows := np.empty(len(kinds), int))[kind] = np.arange(len(kind))
-        log_p, weights = map(self.log_p.new_zeros, [(len(rows), 0, 0), len(self.rules.weighted)])
-        return self.engine.firings(log_p, weights, rows)[0].take(kind)
+        log_p, weights = self.log_p.new_zeros(len(rows), 0, 0), np.zeros(len(self.rules.weighted))
+        return self.engine.firings(log_p, log_p.new_tensor(weights), rows)[0].take(kind)

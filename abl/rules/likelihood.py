@@ -7,6 +7,7 @@ constraints add the factor A / Z of `inference/constraints.py`, which is a ratio
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -88,8 +89,7 @@ class Likelihood:
         return counts
 
     def effect(self, rule: int) -> Effect:
-        support = self.grounding.support(rule, self.coded.members)
-        examples = np.flatnonzero(np.isin(self.chosen, support))
+        examples = np.flatnonzero(np.isin(self.chosen, self._supports[rule]))
         units, weights = units_of(examples, self.parts), self.estimate.weights
         now = (self._own[units], self._total[units], self._allowed[examples])
         weight, weights[rule] = weights[rule], float(weights[rule] < 0.5)
@@ -143,6 +143,10 @@ class Likelihood:
         prior = self.grounding.completions.probability[self.completions[completions]]
         shares: Floats = prior * np.exp((self.choices @ gaps)[completions] + log_allowed)
         return shares
+
+    @cached_property
+    def _supports(self) -> list[Ints]:
+        return self.grounding.supports(self.heard, self.coded.members)
 
     def _masses(self, examples: Ints) -> tuple[Floats, Floats, Floats]:
         """`own` and `total` for each unit of these examples, and A for each of them."""

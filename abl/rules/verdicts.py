@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import bdtrc
 
-from abl.kb.export import Reason
+from abl.kb.export import VERDICTS, Reason
 from abl.kb.rules import Clause, Rules, name_of
 from abl.rules.prior import Belief
 from abl.rules.records import changes, rate_bound, switched
@@ -54,6 +54,8 @@ def judge(fit: WeightFit, implies: Implies) -> list[Judgement]:
         elif reasons[rule] == "covered":
             kept.append(clause)
     _drop_dead_branches(fit, reasons)
+    for rule in _blurred(fit):
+        reasons[rule] = "too few" if VERDICTS[reasons[rule]] == "keep" else reasons[rule]
 
     dropped = [n for n, why in enumerate(reasons) if why in ("wrong", "redundant", "unreachable")]
     weights = {
@@ -130,6 +132,18 @@ def _covered(fit: WeightFit) -> set[int]:
                 likelihood.move(rule, likelihood.effect(rule), 0)
                 on[rule] = False
     return covered
+
+
+def _blurred(fit: WeightFit) -> list[int]:
+    """The rules that hold mostly by readings which the network itself thinks unlikely.
+
+    It was trained to make the rules hold. Where none is true, it spreads its chances over whatever
+    values make one hold now and then, and is no witness for that one.
+    """
+    grounding, held = fit.likelihood.grounding, fit.records.held
+    if not grounding.perceived or grounding.soft:
+        return []
+    return np.flatnonzero((held * held).sum(0) < held.sum(0) / 2).tolist()
 
 
 def _as_good(fit: WeightFit, rule: int, useful: list[int]) -> bool:
