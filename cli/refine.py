@@ -55,5 +55,7 @@ def refine_kb(
         errors.print(
             f"{unsure} of them are marked as undetermined: read those before you use them."
         )
-    if harmful := sum(ruling.stays(plain=False) for ruling in rulings) - len(staying):
-        errors.print(f"{harmful} more would do harm as certainties, and are left as comments.")
+    if doubtful := sum(ruling.stays(plain=False) for ruling in rulings) - len(staying):
+        errors.print(
+            f"{doubtful} more are too doubtful to be certainties, and are left as comments."
+        )

@@ -19,7 +19,7 @@ _GOLDEN, _MIXING = 0x9E3779B97F4A7C15, [(30, 0xBF58476D1CE4E5B9), (27, 0x94D049B
 
 def distinct(keys: Ints) -> tuple[Ints, Ints]:
     """The sorted distinct keys, and each key's position among them. Small keys skip the sort."""
-    if len(keys) and 0 <= keys.min() <= keys.max() < 4 * len(keys):
+    if len(keys) and keys.dtype.kind == "i" and 0 <= keys.min() <= keys.max() < 4 * len(keys):
         present = np.bincount(keys) > 0
         return np.flatnonzero(present), (np.cumsum(present) - 1)[keys]
     return np.unique(keys, return_inverse=True)

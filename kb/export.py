@@ -27,7 +27,7 @@ VERDICTS: dict[Reason, Verdict] = {
     "too few": "undetermined",
 }
 UNDETERMINED = "/* undetermined */ "
-LEFT_OUT = "% Left out, since it would do harm as a certainty:"
+LEFT_OUT = "% Left out, since it is too doubtful to be a certainty:"
 HEADING = "% Learned with the weights."
 
 

@@ -229,7 +229,10 @@ class Rules:
         return names
 
     def thresholds(self, symbol: Symbol, clauses: Iterable[Clause]) -> list[float] | None:
-        """The constants that these clauses compare a symbol with, or None if they do more."""
+        """The constants that these clauses compare a symbol with, or None if they do more.
+        A trusted file may, through goals that it computes."""
+        if self.trust:
+            return None
         constants: set[float] = set()
         for clause in clauses:
             if symbol.predicate in clause.thresholds:

@@ -12,6 +12,7 @@ a rule file may come from anyone, so it stays in the sandbox unless trusted.
 :- use_module(library(prolog_wrap)).
 :- use_module(library(sandbox)).
 :- use_module(faults).
+:- autoload(library(terms), [term_factorized/3]).
 
 :- multifile sandbox:safe_primitive/1.
 
@@ -143,7 +144,12 @@ reads_clock(Goal) :-
 %   So no rule may come by this atom: not from a head, and not by spelling it.
 
 holds_clock(Term) :-
-    sub_term(Part, Term),
+    (   acyclic_term(Term)
+    ->  Finite = Term
+    ;   term_factorized(Term, Skeleton, Cycles),
+        Finite = Skeleton-Cycles
+    ),
+    sub_term(Part, Finite),
     Part == cputime,
     !.
 

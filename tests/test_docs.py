@@ -18,15 +18,21 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.S)
 
 
+def without_figures(text):
+    return set(re.sub(r" *[\d.,]+%?", "", text).splitlines())
+
+
 def test_the_tutorial_and_the_api_page(cli, monkeypatch):
+    shown = ""
     Path("examples").symlink_to(ROOT / "examples")
     for line in "".join(blocks("docs/tutorial.md", "sh")).splitlines():
         program, *arguments = shlex.split(line, comments=True)
         if program == "abl":
-            cli(*arguments)
+            shown += cli(*arguments).stdout
         else:
             monkeypatch.setattr(sys, "argv", arguments)
             runpy.run_path(arguments[0], run_name="__main__")
+    assert without_figures(blocks("docs/tutorial.md", "text")[-2]) <= without_figures(shown)
     source, pruned = blocks("docs/tutorial.md", "prolog")
     assert source == (ROOT / "examples/dice/dice.pl").read_text()
     without_weights = re.compile(r"^[\d.]+ ::", re.M)
@@ -58,9 +64,6 @@ def test_the_tutorial_for_tables_and_the_readme(cli, monkeypatch):
                 runpy.run_path(str(ROOT / arguments[0]), run_name="__main__")
     assert Path("tumours.csv").read_text().startswith(*blocks("docs/tables.md", "csv"))
     assert Path("predictions.csv").read_text().startswith("row,Case ID,label,probability\n2,1,mal")
-
-    def without_figures(text):
-        return set(re.sub(r" *[\d.]+%?", "", text).splitlines())
 
     printed = "".join(blocks("docs/tables.md", "text") + blocks("README.md", "text"))
     assert without_figures(printed) <= without_figures(shown)

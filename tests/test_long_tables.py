@@ -7,8 +7,8 @@ import pytest
 from synthetic import observed
 from test_model_is_export import rule_base
 
-from abl import Settings, fit
-from abl.guard import members
+from abl import Examples, Settings, fit
+from abl.guard import features, members
 from abl.kb import arrays, matrices
 from abl.rules.grounding import Grounding
 
@@ -74,3 +74,24 @@ def test_the_guard_predicts_from_the_firings_that_it_learned_from(
     later = model.ground(examples).votes(np.array(model.weights), *model.space())
     assert later.nnz and (later != tunings[0]._fired).nnz <= gaps / 10 * later.nnz
     assert abs(later - tunings[0]._fired).max() < 0.011
+
+
+def test_a_trusted_file_may_read_a_number_through_a_computed_goal(load):
+    text = "symbol(x, number).\nlimit(x, 60).\ntarget(high) :- limit(S, L), call(S, X), X > L."
+    found = matrices.indicator_matrices(load(text, trust=True), [], np.array([[1.0], [99], [50]]))
+    assert found.indicator("high")[0].tolist() == [1]
+
+
+def test_a_size_that_few_rows_have_is_scaled_all_the_same(load, monkeypatch):
+    monkeypatch.setattr(features, "SAMPLED_ROWS", 20)
+    rules, values = load("symbol(x, number).\ntarget(y)."), np.zeros((500, 1), int)
+    values[333] = 10**6
+    examples = observed(values, ["y"] * 500)
+    assert features.Features.of(rules, examples)(rules, examples).linear(np.arange(500)).max() < 3
+
+
+def test_values_may_be_integers_and_groups_words(load):
+    values, rules = np.arange(40)[:, None], load("symbol(x, number).\n0.5 :: target(y) :- x(_).")
+    groups = np.array(list("abcdefgh") * 5)
+    examples = Examples(values, np.full((40, 1), -1), ["y"] * 40, groups=groups)
+    assert fit(rules, examples, Settings(baseline=False)).evaluate(examples).plain_accuracy == 1

@@ -241,7 +241,7 @@ def test_losses_and_percentages(read):
     assert read(table, rules).values.ravel().tolist() == [-1200.5, -3, -4]
     assert read("a,target\n0.2%,1\n3%,1\n4%,1\n", rules).values[0] == 0.2
     with pytest.raises(DataError, match=r"'70%' is read as 70, .* with 0\.25; write 25 there"):
-        read("a,target\n70%,1\n20%,1\n", rules)
+        read("a,target\n" + "70%,1\n20%,1\n" * 6 + "0.5%,1\n", rules)
 
 
 SALES = "symbol(a, number). target(1)."

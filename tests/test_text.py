@@ -243,7 +243,17 @@ class Tiny(torch.nn.Module):
         if torch.is_tensor(given):
             return [self.table[given]]
         self.seen += given
-        return {"input_ids": [list(text.encode()) for text in given]}
+        size, whole = options["max_length"], options["return_overflowing_tokens"]
+        windows = [
+            (number, list(text.encode()[start : start + size]))
+            for number, text in enumerate(given)
+            for start in range(0, len(text) if whole else 1, size)
+        ]
+        return dict(
+            zip(
+                ["overflow_to_sample_mapping", "input_ids"], zip(*windows, strict=True), strict=True
+            )
+        )
 
 
 @pytest.fixture
@@ -258,6 +268,13 @@ def test_features_are_computed_once_and_ignore_padding(tokenized):
     first, second = encode(["a long text", "ab"]), encode(["abab", "ab"])
     assert tokenized == ["ab", "a long text", "abab"]
     assert first[1] == pytest.approx(second[0], abs=1e-2)
+
+
+def test_all_of_a_long_text_is_read_but_not_by_a_run_of_format_1(tokenized):
+    texts, cpu = ["a" * 90 + "b" * 10, "a" * 9 + "b", "a"], torch.device("cpu")
+    long, short, start = TextFeatures("hf:tiny").inputs(texts, cpu)
+    assert long == pytest.approx(short, abs=2e-2) and long != pytest.approx(start, abs=2e-2)
+    assert (TextFeatures("hf:tiny", whole=False).inputs(texts, cpu)[0] == start).all()
 
 
 def test_fine_tuning_trains_and_saves_the_encoder(tokenized, load, tmp_path):

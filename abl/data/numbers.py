@@ -34,17 +34,18 @@ def numbers(column: Column, vocabulary: Vocabulary) -> Floats:
 
 
 def check_percentages(column: Column, found: Floats, thresholds: list[float]) -> None:
-    """Refuse percentages that the rules take for fractions, so that no comparison could tell any
-    two of them apart."""
+    """Refuse percentages that the rules take for fractions, so that nine in ten of them would
+    pass every threshold."""
     if any(0 < t < 1 for t in thresholds) and max(map(abs, thresholds)) <= 1:
         sizes, marked = abs(found[abs(found) > 0]), column.cells.str.ends_with("%")
-        if marked.any() and np.median(sizes if len(sizes) else 0) > 1 and sizes.min() >= 1:
+        low, middle = np.quantile(sizes if len(sizes) else 0, [0.1, 0.5], method="lower")
+        if marked.any() and middle > 1 and low >= 1:
             meant = max(t for t in thresholds if t < 1)
             text = column.cells.filter(marked)[0]
             raise column.error(
                 text,
                 f"is read as {text[:-1].strip()}, but the rules compare it with {meant:g}; "
-                f"write {100 * meant:g} there",
+                f"write {100 * meant:g} there, or if you mean {meant:g}%, leave out the % signs",
             )
 
 

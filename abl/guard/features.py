@@ -12,7 +12,7 @@ from abl.data.examples import Examples
 from abl.data.features import FEW_VALUES, features, sizes
 from abl.data.phrases import tokens
 from abl.kb.arrays import Floats, Ints
-from abl.kb.rules import Rules
+from abl.kb.rules import Rules, Symbol
 
 LEVELS = (np.arange(33) + 0.5) / 33
 """The quantiles by which a number's rank is told."""
@@ -38,18 +38,27 @@ class Features:
     """Their inverse document frequencies."""
     firings: Ints = field(default_factory=lambda: np.zeros(0, int))
     """The columns of `firings` in use."""
+    categories: Ints | None = None
+    """The symbols whose values the trees try one by one. Without it, they read `data.features`."""
 
     @classmethod
     def of(cls, rules: Rules, examples: Examples) -> "Features":
-        some = slice(None, None, len(examples) // SAMPLED_ROWS + 1)
-        table = features(rules, examples, [], some, phrases=False)
+        samples, random = [], np.random.default_rng(0)
+        for first in range(0, len(examples), SAMPLED_ROWS):
+            table = features(rules, examples, [], slice(first, first + SAMPLED_ROWS), phrases=False)
+            kept = random.random(len(table)) * len(examples) < SAMPLED_ROWS
+            kept[((table != 0) & (table != 1) & ~np.isnan(table)).argmax(0)] = True  # A rare size.
+            samples.append(table[kept])
+        table = np.vstack(samples)
         numeric = np.flatnonzero(((table != 0) & (table != 1)).any(0) & ~np.isnan(table).all(0))
         numbers = table[:, numeric]
         quantiles = np.nanquantile(np.vstack([numbers, np.nanmean(numbers, 0)]), LEVELS, 0)
         texts = np.bincount(_ngrams(examples.documents).indices)
         ngrams = np.argsort(-texts, stable=True)[: min(MOST_NGRAMS, (texts > 1).sum())]
         rarities = 1 + np.log(len(examples) / texts[ngrams])
-        return cls(numeric, quantiles.T.reshape(len(numeric), len(LEVELS)), ngrams, rarities)
+        categories = np.flatnonzero([*map(_is_category, rules.symbols)])
+        quantiles = quantiles.T.reshape(len(numeric), len(LEVELS))
+        return cls(numeric, quantiles, ngrams, rarities, categories=categories)
 
     def __call__(self, rules: Rules, examples: Examples) -> "Inputs":
         texts = examples.documents or [""] * len(examples)
@@ -90,24 +99,17 @@ class Inputs:
     def trees(self, rows: Ints) -> Matrix:
         """The `categories` come first, as positions among their values, and then the numbers."""
         values, symbols = self.examples.values, self.rules.symbols
-        columns = [values[rows, n].astype(np.float32) for n in self.categories]
+        words = [] if self.words is None else [self.words[rows][:, :TREE_NGRAMS]]
+        if self.features.categories is None:
+            table = features(self.rules, self.examples, [], rows, phrases=False)
+            return self._joined(table.T, words, rows)
+        columns = [values[rows, n].astype(np.float32) for n in self.features.categories]
         for column, symbol in zip(values.T, symbols, strict=True):
             if symbol.values is None:
                 columns.append(column[rows].astype(np.float32))
             elif symbol.numeric and not symbol.is_phrase:
                 columns.append(sizes(symbol, column[rows]))
-        words = [] if self.words is None else [self.words[rows][:, :TREE_NGRAMS]]
         return self._joined([*columns, np.zeros(len(rows), np.float32)], words, rows)
-
-    @property
-    def categories(self) -> list[int]:
-        """The symbols whose values have no order, or are few enough to be tried one by one."""
-        return [
-            index
-            for index, symbol in enumerate(self.rules.symbols)
-            if symbol.values and not symbol.is_phrase
-            if not symbol.numeric or len(symbol.values) <= FEW_VALUES
-        ]
 
     def _joined(
         self, columns: Sequence[Floats] | Floats, more: list[csr_array], rows: Ints
@@ -117,6 +119,12 @@ class Inputs:
         if sum(block.shape[1] for block in more) > len(columns):
             return csr_array(hstack([csr_array(np.transpose(columns)), *more], "csr", np.float32))
         return np.vstack([*columns, *(own.astype(np.float32).toarray("F").T for own in more)]).T
+
+
+def _is_category(symbol: Symbol) -> bool:
+    """Whether its values have no order, or are few."""
+    size = 0 if symbol.is_phrase else len(symbol.values or ())
+    return size > 0 and (size <= FEW_VALUES or not symbol.numeric)
 
 
 def _ngrams(texts: Sequence[str]) -> csr_array:

@@ -65,9 +65,8 @@ class TableMembers:
         return {name: predict(name) for name in names}
 
     def stored(self) -> dict[str, NDArray[Any]]:
-        arrays = (
-            {f"features.{k}": v for k, v in vars(self.features).items()} if self.features else {}
-        )
+        fields = vars(self.features) if self.features else {}
+        arrays = {f"features.{name}": own for name, own in fields.items() if own is not None}
         for name, models in self.models.items():
             arrays |= {f"{name}.{n}": model.stored() for n, model in enumerate(models)}
         return arrays
@@ -162,7 +161,8 @@ class CrossValidation:
         self, name: str, inputs: Inputs, rows: Ints, counts: Floats | None = None
     ) -> list[Table]:
         """One for each question."""
-        matrix, categories = _matrix(name, inputs, rows), len(inputs.categories)
+        assert self.features.categories is not None
+        matrix, categories = _matrix(name, inputs, rows), len(self.features.categories)
         return [Table(matrix, answers, counts, categories) for answers in self.answers[rows].T]
 
     def _enough(self, name: str, rows: Ints) -> tuple[Ints, Floats | None]:

@@ -181,6 +181,8 @@ class Standardise(nn.Module):
 @dataclass(frozen=True)
 class TextSpec(InputSpec):
     fine_tune: bool
+    whole: bool = False
+    """See `TextFeatures`. A run that does not say read only the start of a long text."""
 
     kind = "text"
 
@@ -190,7 +192,7 @@ class TextSpec(InputSpec):
 
     @cached_property
     def features(self) -> TextFeatures:
-        return TextFeatures(self.model, self.fine_tune)
+        return TextFeatures(self.model, self.fine_tune, self.whole)
 
     def prepare(
         self, examples: Examples, device: torch.device, progress: Progress, slots: Ints
@@ -240,7 +242,7 @@ def choose_specs(rules: Rules, examples: Examples, settings: Settings) -> list[I
         if kind == "text":
             texts = [examples.texts[slot] for slot in slots[:1000, 0]]
             model = model or default_text_model(texts)
-            specs.append(TextSpec(symbols, joint, model, settings.fine_tune))
+            specs.append(TextSpec(symbols, joint, model, settings.fine_tune, whole=True))
         elif kind == "array":
             shape = np.shape(examples.arrays[slots[slots >= 0][0]])
             specs.append(ArraySpec(symbols, joint, model or "mlp", shape=shape))

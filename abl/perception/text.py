@@ -39,6 +39,9 @@ class TextFeatures:
     name: str
     """`ngrams`, or `hf:` and the name or folder of a model that transformers can load."""
     fine_tune: bool = False
+    whole: bool = True
+    """Whether fixed features are the mean over all of a long text, read `MOST_TOKENS` at a time.
+    Otherwise only its start is read, as it is in fine-tuning."""
 
     def __post_init__(self) -> None:
         if self.name != NGRAMS and not (self.name.startswith("hf:") or "/" in self.name):
@@ -58,7 +61,7 @@ class TextFeatures:
         if self.name == NGRAMS:
             return _ngrams(texts)
         if self.fine_tune:
-            return _tokens(self._load("AutoTokenizer"), texts)
+            return _tokens(self._load("AutoTokenizer"), texts, whole=False)[0].numpy()
         return self._features(texts, device, progress)
 
     def network(self) -> "Pooled":
@@ -75,7 +78,8 @@ class TextFeatures:
         self, texts: Sequence[str], device: torch.device, progress: Progress
     ) -> NDArray[np.float32]:
         """Each text is encoded once and kept on disk. Like lengths share a batch."""
-        with closing(FeatureCache(self.name.removeprefix("hf:"), MOST_TOKENS)) as cache:
+        most = -1 if self.whole else MOST_TOKENS
+        with closing(FeatureCache(self.name.removeprefix("hf:"), most)) as cache:
             if new := sorted((text for text in texts if cache.get(text) is None), key=len):
                 tokenizer = self._load("AutoTokenizer")
                 network = self.network().to(device, _fastest_type(device)).eval()
@@ -83,8 +87,11 @@ class TextFeatures:
                     progress("Encoding the texts", done, len(new), "")
                     batch = new[done : done + BATCH_SIZE]
                     with blaming(self.name), torch.inference_mode():
-                        made = network(torch.tensor(_tokens(tokenizer, batch), device=device))
-                    cache.put(batch, made.cpu().numpy())
+                        windows, owner = _tokens(tokenizer, batch, whole=self.whole)
+                        parts = windows.to(device).split(BATCH_SIZE)
+                        made = torch.cat([network(part) for part in parts]).cpu()
+                    shares = (owner == torch.arange(len(batch))[:, None]) * (windows >= 0).sum(1)
+                    cache.put(batch, (shares / shares.sum(1, True).clamp(min=1) @ made).numpy())
                 progress("Encoding the texts", 1, 1, "")
             return np.array([cache.get(text) for text in texts], np.float32)
 
@@ -143,11 +150,16 @@ def _ngrams(texts: Sequence[str]) -> NDArray[np.float32]:
     return np.asarray(hashing.transform(texts).toarray())
 
 
-def _tokens(tokenizer: Any, texts: Sequence[str]) -> NDArray[np.int64]:
+def _tokens(tokenizer: Any, texts: Sequence[str], *, whole: bool) -> tuple[Tensor, Tensor]:
+    """[window, token] with -1 for padding, and each window's text. Unless `whole`, a text has
+    just its first window."""
     most = min(MOST_TOKENS, tokenizer.model_max_length)
-    lists = tokenizer(list(texts), truncation=True, max_length=most)["input_ids"]
-    rows = [torch.tensor(numbers, dtype=torch.int64) for numbers in lists]
-    return nn.utils.rnn.pad_sequence(rows, batch_first=True, padding_value=-1).numpy()
+    found = tokenizer(
+        list(texts), truncation=True, max_length=most, return_overflowing_tokens=whole
+    )
+    rows = [torch.tensor(numbers, dtype=torch.int64) for numbers in found["input_ids"]]
+    owner = found.get("overflow_to_sample_mapping", range(len(texts)))
+    return nn.utils.rnn.pad_sequence(rows, batch_first=True, padding_value=-1), torch.tensor(owner)
 
 
 def _fastest_type(device: torch.device) -> torch.dtype:

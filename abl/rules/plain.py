@@ -134,7 +134,7 @@ class PlainProgram:
 
 def asserted(examples: Examples, perceived: Sequence[int], log_p: Tensor | None) -> Floats:
     """[example, symbol]: the facts that a hard program gets, with the likeliest readings."""
-    values, own = examples.values.copy("K"), list(perceived)
+    values, own = examples.values.astype(float), list(perceived)
     if own and log_p is not None:
         read = examples.slots[:, own] >= 0
         values[:, own] = np.where(read, log_p.argmax(-1).cpu(), values[:, own])
