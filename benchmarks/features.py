@@ -97,6 +97,8 @@ def through_cli(folder: Path, watch: Stopwatch) -> None:
         "refine-kb": "refine-kb run",
         "train --repair --no-baseline": f"{train} --test test.csv --repair --no-baseline",
     }
+    if next(folder.glob("*.png"), None):  # `init` takes no images, and repair retrains on them.
+        del commands["init"], commands["train --repair --no-baseline"]
     for name, command in commands.items():
         with watch.timing(f"`abl {name}`"):
             line = [sys.executable, "-m", "abl", *command.split()]

@@ -97,10 +97,15 @@ def answers(
         code = np.zeros(len(active), np.int64)
         needed = np.unique(fates[fates >= 0]).tolist()
         for variable in needed:
-            if variable not in columns:
-                columns[variable] = _coarsest(rules, goal, worlds, variable)
             reading = np.flatnonzero(fate == variable) if len(needed) > 1 else slice(None)
-            code[reading] = columns[variable][active[reading]]
+            own = columns.get(variable, worlds.codes[variable])
+            own = own[reading] if len(active) == count else own[active[reading]]
+            if (
+                variable not in columns
+                and (coarse := _coarsest(rules, goal, worlds, variable)) is not None
+            ):
+                own = coarse[own]
+            code[reading] = own
         width = int(code.max(initial=0)) + 1
         edges, node = distinct(node * width + code)
         paths, forks = _forks(paths, fates, edges // width, edges % width, worlds)
@@ -143,20 +148,19 @@ def _by_representatives(rules: Rules, goal: Clause | str, worlds: Worlds) -> dic
     return {variable: worlds.codes[variable][representative] for variable in variables}
 
 
-def _coarsest(rules: Rules, goal: Clause | str, worlds: Worlds, variable: int) -> Ints:
-    """A variable's codes, with one standing for all that the goal's thresholds treat alike."""
-    codes: Ints = worlds.codes[variable]
+def _coarsest(rules: Rules, goal: Clause | str, worlds: Worlds, variable: int) -> Ints | None:
+    """For each of a variable's codes, the first that the goal's thresholds treat alike."""
     if not isinstance(goal, Clause) or variable >= len(rules.symbols):
-        return codes
+        return None
     symbol = rules.symbols[variable]
     if not symbol.numeric or symbol.predicate not in goal.thresholds:
-        return codes
+        return None
     numbers = worlds.numbers.get(variable, np.array([*(symbol.values or ()), NO_FACT], float))
     if symbol.values and not all(text.lstrip("-").isdigit() for text in symbol.values):
-        return codes  # The text of a float is rounded, so it may fall on the wrong side.
+        return None  # The text of a float is rounded, so it may fall on the wrong side.
     band = bands(numbers, [*goal.thresholds[symbol.predicate], NO_FACT])
     _, first, position = np.unique(band, return_index=True, return_inverse=True)
-    return first[position][codes]
+    return first.take(position)
 
 
 def bands(numbers: Floats, thresholds: Iterable[float]) -> Ints:

@@ -224,7 +224,7 @@ def derive(
         outcome, leaves = answers(rules, clause, worlds)
         derived = [labels.setdefault(text, len(labels)) for leaf in leaves for text in leaf.labels]
         counts = np.array([len(leaf.labels) for leaf in leaves], int)
-        firing = np.flatnonzero(counts[outcome])
+        firing = np.flatnonzero((counts > 0)[outcome])
         if (total := total + int(counts[outcome[firing]].sum())) > most:
             raise TooLarge(
                 f"{rules.place(clause.file, clause.line)}: with this rule there are over "
@@ -233,8 +233,13 @@ def derive(
         which, place = ragged(counts[outcome[firing]])
         first = (np.cumsum(counts) - counts)[outcome[firing[which]]]
         world, label = reached[firing[which]], np.array(derived, int)[first + place]
-        cut = np.array([leaf.cut and clause is not clauses[-1] for leaf in leaves], bool)[outcome]
-        stopped = reached[cut & (clause.weight is not None)]
-        if clause.weight is None and cut.any():
-            reached, worlds = reached[~cut], worlds.take(np.flatnonzero(~cut))
+        stopped, cuts = reached[:0], np.array([leaf.cut for leaf in leaves], bool)
+        if cuts.any() and clause is not clauses[-1]:
+            if clause.weight is None:
+                reached, worlds = (
+                    reached[going := np.flatnonzero(~cuts[outcome])],
+                    worlds.take(going),
+                )
+            else:
+                stopped = reached[cuts[outcome]]
         yield columns.get(clause.number, len(columns)), world, label, stopped

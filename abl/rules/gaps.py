@@ -5,7 +5,7 @@ from collections.abc import Container, Sequence
 import numpy as np
 
 from abl.data.examples import Examples
-from abl.kb.arrays import Floats, Prior
+from abl.kb.arrays import Floats, Prior, totals
 from abl.kb.errors import DataError, RuleError
 from abl.kb.grounding import between, by_band
 from abl.kb.rules import Rules, Symbol, name_of
@@ -35,13 +35,19 @@ def gap_priors(
 ) -> list[Prior]:
     """For each observed symbol: the `declared` distribution, or else a first guess from its column.
 
-    A symbol that only the clauses numbered in `dropped` read needs no more than one value.
+    The clauses numbered in `dropped` have no say. So a symbol that only they read needs no more
+    than one value, and declared numbers that only they tell apart are merged.
     """
-    read, priors = rules.reached(rules.entries, dropped), []
+    read, priors = rules.reached(rules.entries, dropped), list[Prior]()
+    live = [clause for clause in rules.entries if clause.number not in dropped]
     for index in observed(rules, perceived):
         symbol, column = rules.symbols[index], examples.values[:, index]
         if symbol.name in declared:
-            priors.append(_parsed(rules, symbol, declared[symbol.name]))
+            values, shares = _parsed(rules, symbol, declared[symbol.name])
+            if symbol.values is None and (bounds := rules.thresholds(symbol, live)) is not None:
+                values, band = by_band(values, bounds)
+                shares = totals(band, shares)
+            priors.append((values, shares))
         elif not can_be_empty(symbol, read):
             priors.append((np.append(column[~np.isnan(column)], 0)[:1], np.ones(1)))
         elif (ticks := _ticks(symbol, column)) is not None:
