@@ -13,6 +13,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import click
@@ -86,7 +87,7 @@ def through_api(folder: Path, watch: Stopwatch) -> None:
             classifier.predict_proba(frame)
 
 
-def through_cli(folder: Path, watch: Stopwatch) -> None:
+def through_cli(folder: Path, watch: Stopwatch, task: str) -> None:
     train = "train --kb rules.pl --data train.csv --device cpu"
     commands = {
         "init": "init train.csv --target target -o starter.pl",
@@ -97,8 +98,10 @@ def through_cli(folder: Path, watch: Stopwatch) -> None:
         "refine-kb": "refine-kb run",
         "train --repair --no-baseline": f"{train} --test test.csv --repair --no-baseline",
     }
-    if next(folder.glob("*.png"), None):  # `init` takes no images, and repair retrains on them.
-        del commands["init"], commands["train --repair --no-baseline"]
+    if task == "images":
+        del commands["init"]
+    if task in ("images", "phrases"):  # There it takes minutes: docs/repair.md has such figures.
+        del commands["train --repair --no-baseline"]
     for name, command in commands.items():
         with watch.timing(f"`abl {name}`"):
             line = [sys.executable, "-m", "abl", *command.split()]
@@ -117,10 +120,11 @@ def main(tasks: tuple[str, ...], seed: int) -> None:
             watch = Stopwatch()
             with tempfile.TemporaryDirectory() as name:
                 WORKLOADS[task](Path(name), scale, np.random.default_rng([seed, scale]))
-                for route in (through_api, through_cli):
-                    os.environ["ABL_CACHE_DIR"] = f"{name}/{route.__name__}"
+                for number, route in enumerate([through_api, partial(through_cli, task=task)]):
+                    os.environ["ABL_CACHE_DIR"] = f"{name}/cache{number}"
                     route(Path(name), watch)
             columns[f"{task} x{scale}"] = watch.seconds
+            print(task, scale, {n: round(s, 2) for n, s in watch.seconds.items()}, file=sys.stderr)
     print(f"| seconds | {' | '.join(columns)} |\n{'|---' * (len(columns) + 1)}|")
     for row in dict.fromkeys(
         name for each in sorted(columns.values(), key=len)[::-1] for name in each

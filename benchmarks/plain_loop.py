@@ -16,7 +16,7 @@ EPOCHS, BATCH, TRAINING = 12, 128, 58_000
 
 device = torch.device(sys.argv[1])
 (images, digits), (test_images, test_digits) = (
-    [torch.tensor(part, device=device) for part in mnist(split)] for split in ("train", "test")
+    [torch.tensor(part, device=device) for part in mnist(split)] for split in ("train", "t10k")
 )
 torch.empty(31 << 20, dtype=torch.uint8)  # See SPARE_BYTES in the trainer.
 network = lenet5(1, 10).to(device, memory_format=torch.channels_last)

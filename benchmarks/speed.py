@@ -60,9 +60,8 @@ def whole(device: str) -> None:
     with tempfile.TemporaryDirectory() as folder:
         plain = [str(Path(__file__).with_name("plain_loop.py").resolve()), device]
         ours = f"-m abl train --task addition --no-baseline --overwrite --out run --device {device}"
-        for _ in range(2):
-            times = [cost(Path(folder), *line)[0] for line in (plain, ours.split())]
-            row(*(f"{seconds:.1f}" for seconds in times), f"{times[1] / times[0]:.2f}")
+        times = [cost(Path(folder), *line)[0] for line in (plain, ours.split())]
+    row(*(f"{seconds:.1f}" for seconds in times), f"{times[1] / times[0]:.2f}")
 
 
 def peers(device: str) -> None:

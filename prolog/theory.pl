@@ -29,13 +29,19 @@ atom_limit(20_000).
 theory(Module, request(Weighted, Doubtful, Roots), Reply) :-
     (   maplist(defined_name(Module), Doubtful, All),
         sort(All, Names),
-        catch(call_with_inference_limit(
-                  unfolded(file(Module, Weighted, Names), Roots, Clauses, Keys), 50_000_000, Result),
+        findall(Number, cuts(Module, Number), Cutting),
+        File = file(Module, Weighted, Names, Cutting),
+        catch(call_with_inference_limit(unfolded(File, Roots, Clauses, Keys), 50_000_000, Result),
               no_theory, fail),
         Result \== inference_limit_exceeded
     ->  Reply = _{clauses: Clauses, roots: Keys}
     ;   Reply = _{clauses: null}
     ).
+
+cuts(Module, Number) :-
+    clause(Module:'$alone'(Number, _), Body),
+    comma_list(Body, Goals),
+    at_cut(Goals, _, _).
 
 defined_name(Module, Number, Name) :-
     clause(Module:'$alone'(Number, Head), _),
@@ -123,20 +129,20 @@ alternative(File, Call, Number, Guards, Goals) :-
 
 %   A clause runs if it is switched on, and no earlier one has reached its cut.
 guards(File, Call, Number, Guards) :-
+    File = file(_, _, _, Cutting),
     findall(fails(cut(Call, Earlier)),
-            ( copy_term(Call, Copy), stored(File, Copy, Earlier, Goals), Earlier < Number,
-              \+ \+ at_cut(Goals, _, _) ),
+            ( member(Earlier, Cutting), Earlier < Number, \+ \+ stored(File, Call, Earlier, _) ),
             Cuts),
     switch(File, Number, Switch),
     append(Switch, Cuts, Guards).
 
-switch(file(_, Weighted, _), Number, Switch) :-
+switch(file(_, Weighted, _, _), Number, Switch) :-
     (   memberchk(Number, Weighted)
     ->  Switch = [switch(Number)]
     ;   Switch = []
     ).
 
-stored(file(Module, _, _), Head, Number, Goals) :-
+stored(file(Module, _, _, _), Head, Number, Goals) :-
     required(\+ predicate_property(Module:Head, ssu)),
     clause(Module:'$alone'(Number, Head), Body),
     goals(Body, Goals).
@@ -213,7 +219,7 @@ step(File, Before, Goal, _, [], [\+ Alone]) :-
     conjunction(Before, Readings),
     copy_term((Readings, Inner), Alone).
 step(File, Before, Goal, _, Switch, Instead) :-
-    File = file(Module, _, _),
+    File = file(Module, _, _, _),
     required(( own(File, Goal), \+ predicate_property(Module:Goal, tabled) )),
     (   linked(Goal, Before)
     ->  Goal =.. [Name|Given],
@@ -271,18 +277,18 @@ doubtful(File, Goal) :-
     ->  doubtful(File, Inner)
     ;   \+ memberchk(Goal, [_ = _, _ \= _, _ == _, _ \== _, member(_, _), memberchk(_, _)]),
         \+ reads(File, Goal),
-        File = file(_, _, Names),
+        File = file(_, _, Names, _),
         once(( sub_term(Part, Goal), callable(Part), functor(Part, Name, _),
                memberchk(Name, Names) ))
     ).
 
-own(file(Module, _, Names), Goal) :-
+own(file(Module, _, Names, _), Goal) :-
     functor(Goal, Name, Arity),
     memberchk(Name, Names),
     functor(Any, Name, Arity),
     \+ \+ clause(Module:'$alone'(_, Any), _).
 
-reads(file(Module, _, _), Goal) :-
+reads(file(Module, _, _, _), Goal) :-
     functor(Goal, Name, Arity),
     functor(Any, Name, Arity),
     current_predicate(Module:Name/Arity),

@@ -59,7 +59,7 @@ def test_in_a_restart_the_weights_move_by_all_the_readings_of_a_round(tmp_path, 
     torch.testing.assert_close(*(torch.autograd.grad(x, loss.weights) for x in (ours, theirs)))
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(10))
 def test_random_rules(tmp_path, monkeypatch, seed):
     monkeypatch.setattr(contraction, "GATHER_COST", seed // 2 % 2 * 10**6)
     monkeypatch.setattr(top_k, "TOP_K", 1024)

@@ -81,6 +81,12 @@ def test_past_the_budget_shared_helpers_count_as_independent_and_it_is_said(load
     assert "count as independent" in approximation
 
 
+def test_thousands_of_clauses_unfold(load):
+    rules = load(HEADER + "".join(f"0.5 :: target(1) :- s(0, 1), {n} > 0.\n" for n in range(2500)))
+    numbers = [clause.number for clause in rules.weighted]
+    assert len(rules.ask(f"theory(request({numbers},{numbers},[]))")["clauses"]) == 2500
+
+
 def test_a_helper_that_only_a_dropped_rule_shares_is_exact(load, monkeypatch):
     monkeypatch.setattr(cutset, "MOST_SHARED", 0)
     rules = load(HEADER + "0.5 :: h.\ntarget(1) :- h.\n0.0 :: target(1) :- h, s(0, _).\n")

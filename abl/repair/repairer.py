@@ -52,7 +52,7 @@ class Repairer:
         if shop is None:
             raise RuleError(
                 f"{rules.path}: these rules cannot be repaired, since a doubtful goal is "
-                "recursive, counted or collected, or there are over 200 labels"
+                "recursive, counted or collected, or there are over 200 labels or 20,000 goals"
             )
         self.shop, self.spellings = shop, spellings(rules)
         self.texts = examples.documents if examples.documents and _takes_phrases(rules) else ()
