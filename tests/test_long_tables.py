@@ -59,9 +59,7 @@ def test_a_linear_model_keeps_the_base_rate_of_a_label_whose_rivals_it_thins_out
     assert model.predict(examples).dense(["yes"]).mean() == pytest.approx(rare.mean(), rel=0.15)
 
 
-@pytest.mark.parametrize(
-    ("seed", "helpers", "gaps"), [(5, False, 0.1), (7, True, 0.1)]
-)
+@pytest.mark.parametrize(("seed", "helpers", "gaps"), [(5, False, 0.1), (7, True, 0.1)])
 def test_the_guard_predicts_from_the_firings_that_it_learned_from(
     load, monkeypatch, seed, helpers, gaps
 ):
