@@ -163,13 +163,14 @@ clock_in_head(Head) :-
 %!  watch_spelling is det.
 %
 %   From now on, the built-ins that make atoms of text note if they make that one.
+%   with_output_to/2 is left out, since wrapping it crashes SWI-Prolog 9.2.
 
 watch_spelling :-
     forall(( member(Name, [ atom_chars, atom_codes, atom_concat, atom_string, atom_to_term,
                             atomic_concat, atomic_list_concat, downcase_atom, file_base_name,
                             file_directory_name, file_name_extension, format, format_time, name,
                             normalize_space, read_term_from_atom, sub_atom, term_to_atom,
-                            text_concat, with_output_to ]),
+                            text_concat ]),
              current_predicate(system:Name/Arity),
              Arity > 1,
              functor(Goal, Name, Arity) ),
